@@ -1,0 +1,52 @@
+"""Fast, readable Kolmogorov-Arnold networks.
+
+This file lists the public names. Each loads on first use, so importing the package loads no heavy library.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kanopy import nn
+    from kanopy.bases import Basis, BSpline, Chebyshev, Legendre, Power, ReLUBasis
+    from kanopy.network import KAN, refine
+    from kanopy.store import load, save
+    from kanopy.training import History, fit, predict
+
+__all__ = [
+    "KAN",
+    "BSpline",
+    "Basis",
+    "Chebyshev",
+    "History",
+    "Legendre",
+    "Power",
+    "ReLUBasis",
+    "fit",
+    "load",
+    "nn",
+    "predict",
+    "refine",
+    "save",
+]
+
+_HOMES = {
+    "bases": ("Basis", "BSpline", "Chebyshev", "Legendre", "Power", "ReLUBasis"),
+    "network": ("KAN", "refine"),
+    "store": ("load", "save"),
+    "training": ("History", "fit", "predict"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "nn":
+        return import_module("kanopy.nn")
+    for package, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"kanopy.{package}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'kanopy' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

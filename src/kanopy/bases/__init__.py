@@ -1,0 +1,9 @@
+"""What an edge is made of: one family of functions a file."""
+
+from kanopy.bases.basis import Basis
+from kanopy.bases.bspline import BSpline
+from kanopy.bases.grid import MAX_GRID, GridBasis
+from kanopy.bases.polynomials import Chebyshev, Legendre, Power
+from kanopy.bases.relu import ReLUBasis
+
+__all__ = ["MAX_GRID", "BSpline", "Basis", "Chebyshev", "GridBasis", "Legendre", "Power", "ReLUBasis"]

@@ -1,0 +1,21 @@
+"""Sums a layer's edges, and gives the derivatives of that sum."""
+
+from kanopy.kernels.base_terms import BASE_TERMS
+from kanopy.kernels.dispatch import BACKENDS, add_gram, jacobian_buffer, sum_edges, write_jacobian
+from kanopy.kernels.edges import Edges, Operands
+from kanopy.kernels.expansions import Bumps, Expansion, Recurrence, Table
+
+__all__ = [
+    "BACKENDS",
+    "BASE_TERMS",
+    "Bumps",
+    "Edges",
+    "Expansion",
+    "Operands",
+    "Recurrence",
+    "Table",
+    "add_gram",
+    "jacobian_buffer",
+    "sum_edges",
+    "write_jacobian",
+]

@@ -1,0 +1,125 @@
+"""Derivatives of any order from three kernels.
+
+The output, the weights' gradient and the input's gradient are all partial derivatives of the one sum described in
+`Operands`, which is linear in everything but x. So to differentiate any of them, put the incoming gradient in the
+place that was differentiated, and take the other partial derivatives. Differentiating in x moves to the next table.
+"""
+
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from kanopy.kernels import reference
+from kanopy.kernels.cpu import launch
+from kanopy.kernels.edges import Edges, Operands
+from kanopy.kernels.expansions import Bumps, Table
+
+Part = Literal["output", "weights", "input"]
+Gradients = tuple[Tensor | None, ...]
+
+_REFERENCES: dict[Part, Any] = {
+    "output": reference.output,
+    "weights": reference.weight_gradients,
+    "input": reference.input_gradient,
+}
+_OPERANDS = len(Operands._fields)
+
+
+def is_transformed(tensor: Tensor) -> bool:
+    """Whether torch.func, forward mode or a tracer needs to see each operation, which a kernel would hide."""
+    return (
+        type(tensor) not in (Tensor, torch.nn.Parameter)
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._functorch.is_legacy_batchedtensor(tensor)
+        or torch.autograd.forward_ad._current_level >= 0
+        or torch._C._get_tracing_state() is not None
+    )
+
+
+def first_gradients(edges: Edges, operands: Operands, needed: tuple[bool, ...]) -> Gradients:
+    """Gradients of the plain output in x, coefficients, base weight and bias, and then in the ends of bumps."""
+    gradients = launch.backward(edges, operands, needed[0], needed[1] or needed[2], needed[3])
+    for parameter, is_needed in enumerate(needed[4:], start=1):
+        gradient = None
+        if is_needed:
+            by_function: Any = launch.backward(edges, operands, False, True, by_parameter=parameter)[1]
+            gradient = (by_function * operands.coefficients).sum(-1).sum_to_size(edges.basis[1].shape)
+        gradients += (gradient,)
+    return gradients
+
+
+def differentiable(edges: Edges, part: Part, operands: Operands) -> Any:
+    ends = edges.basis[1:] if isinstance(edges.basis, Bumps) else ()
+    return _Partial.apply(*operands, *ends, (edges, part))
+
+
+class _Partial(torch.autograd.Function):
+    """Takes the operands, then the ends of bumps, then the edges and the part to compute."""
+
+    @staticmethod
+    def forward(ctx: Any, *args: Any) -> Any:
+        ctx.edges, ctx.part = edges, part = args[-1]
+        ctx.save_for_backward(*args[:-1])
+        operands = Operands(*args[:_OPERANDS])
+        if part == "output":
+            return launch.forward(edges, operands)
+        gradients = launch.backward(edges, operands, part == "input", part == "weights")
+        return gradients[0] if part == "input" else gradients[1:3]
+
+    @staticmethod
+    def backward(ctx: Any, *incoming: Tensor) -> Gradients:
+        saved, needed, edges = ctx.saved_tensors, ctx.needs_input_grad, ctx.edges
+        operands, has_graph = Operands(*saved[:_OPERANDS]), torch.is_grad_enabled()
+        if is_transformed(incoming[0]) or (has_graph and not isinstance(edges.basis, Table)):
+            return *_through_reference(edges, ctx.part, saved, needed, incoming), None
+        if ctx.part == "output" and operands.scale is None and not has_graph:
+            operands = Operands(*saved[: _OPERANDS - 1], cotangent=incoming[0])
+            gradients = first_gradients(edges, operands, needed[:4] + needed[_OPERANDS:-1])
+            return *gradients[:4], None, None, *gradients[4:], None
+        if ctx.part == "output":
+            operands = operands._replace(cotangent=incoming[0])
+        elif ctx.part == "weights":
+            operands = operands._replace(coefficients=incoming[0], base_weight=incoming[1])
+        else:
+            operands = operands._replace(scale=incoming[0])
+        return *_other_partials(edges, ctx.part, operands, needed), None
+
+
+def _other_partials(edges: Edges, part: Part, operands: Operands, needed: tuple[bool, ...]) -> Gradients:
+    """Differentiable gradients of the sum, in the order of `Operands`."""
+    x, coefficients, base_weight, _, scale, cotangent = operands
+    assert cotangent is not None
+    of_x, of_coefficients, of_base, of_bias, of_scale, of_cotangent = needed[:_OPERANDS]
+    if part == "input":  # the gradient in x is also the gradient in the scale of the next derivative
+        edges = edges.derivative()
+    unscaled = Operands(x, coefficients, base_weight, cotangent=cotangent)
+    grad_x = differentiable(edges, "input", unscaled) if of_x else None
+    if grad_x is not None and scale is not None:
+        grad_x = grad_x * scale
+    grad_weights = (None, None)
+    if of_coefficients or of_base:
+        grad_weights = differentiable(edges, "weights", Operands(x, scale=scale, cotangent=cotangent))
+    return (
+        grad_x,
+        *grad_weights,
+        cotangent.sum(0) if of_bias else None,
+        differentiable(edges.before, "input", unscaled) if of_scale and edges.before else None,
+        differentiable(edges, "output", Operands(x, coefficients, base_weight, scale=scale)) if of_cotangent else None,
+    )
+
+
+def _through_reference(
+    edges: Edges, part: Part, saved: Gradients, needed: tuple[bool, ...], incoming: tuple[Tensor, ...]
+) -> Gradients:
+    has_graph = torch.is_grad_enabled()
+    with torch.enable_grad():
+        # Fresh views keep the derivatives partial where one argument was computed from another.
+        views: list[Any] = [None if each is None else each.view_as(each) for each in saved]
+        if isinstance(edges.basis, Bumps):
+            edges = edges._replace(basis=Bumps(edges.basis.size, *views[_OPERANDS:]))
+        results = _REFERENCES[part](edges, Operands(*views[:_OPERANDS]))
+        results = [each for each in results if each is not None] if part == "weights" else [results]
+    wanted = [view for view, is_needed in zip(views, needed, strict=False) if is_needed]
+    found = iter(torch.autograd.grad(results, wanted, incoming[: len(results)], create_graph=has_graph, allow_unused=True))
+    return tuple(next(found) if is_needed else None for is_needed in needed[:-1])

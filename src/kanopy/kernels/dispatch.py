@@ -1,0 +1,87 @@
+"""Chooses, for each call, between the kernels and the reference."""
+
+import torch
+from torch import Tensor
+
+from kanopy.kernels import autograd, compiled, reference
+from kanopy.kernels.cpu import launch
+from kanopy.kernels.cpu.job import GRAM_CHUNK
+from kanopy.kernels.edges import Edges, Operands
+from kanopy.kernels.expansions import EXPANSIONS, Recurrence
+
+BACKENDS = ("auto", "reference", "numba")
+_KINDS = frozenset(EXPANSIONS.values())
+
+
+def _has_kernel(edges: Edges, x: Tensor, backend: str) -> bool:
+    if backend == "reference":
+        return False
+    supported = x.is_cpu and x.dtype in (torch.float32, torch.float64) and type(edges.basis) in _KINDS
+    if backend == "numba" and not supported:
+        raise ValueError(
+            f"backend='numba' runs the built-in bases on the CPU, but got a {type(edges.basis).__name__} on "
+            f"{x.device}; use backend='auto'"
+        )
+    return supported
+
+
+def _check_memory(edges: Edges, operands: Operands) -> None:
+    """The kernels follow raw addresses, so they get only tensors whose layout has been checked."""
+    x, coefficients, base_weight, bias = operands[:4]
+    assert coefficients is not None
+    basis, inputs, outputs = edges.basis, x.shape[1], coefficients.shape[-1]
+    if not (
+        coefficients.shape == (inputs, basis.size, outputs)
+        and (base_weight is None if edges.base is None else getattr(base_weight, "shape", None) == (inputs, outputs))
+        and (bias is None or bias.shape == (outputs,))
+        and (isinstance(basis, Recurrence) or basis[1].shape[0] in (1, inputs))
+    ):
+        shapes = [None if each is None else tuple(each.shape) for each in (coefficients, base_weight, bias)]
+        raise ValueError(
+            f"coefficients, base_weight and bias have shapes {shapes}, which do not fit {inputs} inputs, "
+            f"a basis of {basis.size} functions and base={edges.base!r}"
+        )
+    for tensor in (coefficients, base_weight, bias, *basis[1:]):
+        if tensor is not None and not (tensor.dtype is x.dtype and tensor.is_cpu):
+            raise ValueError(f"the input is {x.dtype} on {x.device}, but the layer holds {tensor.dtype} on {tensor.device}")
+
+
+def sum_edges(edges: Edges, operands: Operands, backend: str = "auto") -> Tensor:
+    """A layer's output, (rows, outputs), for x of shape (rows, inputs). It can be differentiated to any order."""
+    x = operands.x
+    if not _has_kernel(edges, x, backend) or x.numel() == 0:
+        return reference.output(edges, operands)
+    _check_memory(edges, operands)
+    if torch.compiler.is_compiling():
+        # An exported program must run without this package, and torch.func cannot see into an operator.
+        in_plain_torch = torch.compiler.is_exporting() or torch._C._are_functorch_transforms_active()
+        return reference.output(edges, operands) if in_plain_torch else compiled.sum_edges(edges, operands)
+    if autograd.is_transformed(x):
+        return reference.output(edges, operands)
+    if torch.is_grad_enabled():
+        return autograd.differentiable(edges, "output", operands)
+    return launch.forward(edges, operands)
+
+
+def write_jacobian(
+    edges: Edges, x: Tensor, cotangent: Tensor, of_coefficients: Tensor, of_base: Tensor | None, backend: str = "auto"
+) -> None:
+    """Write each row's own gradient of the coefficients and base weight, into columns of a `jacobian_buffer`."""
+    write = launch.jacobian if _has_kernel(edges, x, backend) else reference.jacobian
+    write(edges, x, cotangent, of_coefficients, of_base)
+
+
+def jacobian_buffer(rows: int, columns: int, like: Tensor) -> Tensor:
+    """An empty matrix, with the padding after each row that `add_gram` needs."""
+    pitch = ((columns + GRAM_CHUNK) // 8 + 1 | 1) * 8  # an odd number of cache lines spreads rows over the cache
+    buffer = like.new_empty(rows, pitch)
+    buffer[:, columns:] = 0
+    return buffer[:, :columns]
+
+
+def add_gram(jacobian: Tensor, gram: Tensor, backend: str = "auto") -> None:
+    """Add J'J to the upper triangle of `gram`, for rows of a `jacobian_buffer`. The lower triangle is undefined."""
+    if backend != "reference" and jacobian.is_cpu:
+        launch.add_gram(jacobian, gram)
+    else:
+        gram.addmm_(jacobian.T, jacobian)
