@@ -57,7 +57,9 @@ def against_peers() -> None:
             times = medians({name: mode(model, shape.data()) for name, model in models.items()})
             best = [min(time for name, time in times.items() if name.startswith(library)) for library in libraries]
             ratios.append(min(best) / times["ours"])
-            print_row([shape, *(1e3 * each for each in (times["ours"], *best)), f"{ratios[-1]:.1f}x", 1e3 * times["mlp"]])
+            print_row(
+                [shape, *(1e3 * each for each in (times["ours"], *best)), f"{ratios[-1]:.1f}x", 1e3 * times["mlp"]]
+            )
         print(f"\nGeometric mean of the speed-ups: {statistics.geometric_mean(ratios):.1f}x")
 
 
@@ -79,7 +81,9 @@ def awkward_cases() -> None:
         }
         columns = []
         for mode in MODES.values():
-            times = medians({name: mode(ours(s.widths, b, dtype), s.data(dtype)) for name, (s, b, dtype) in cases.items()})
+            times = medians(
+                {name: mode(ours(s.widths, b, dtype), s.data(dtype)) for name, (s, b, dtype) in cases.items()}
+            )
             plain, *others = (times[name] / s.multiply_adds(b.degree) for name, (s, b, _) in cases.items())
             columns.append([each / plain for each in others])
         print_row([shape, *(f"{train:.2f} / {infer:.2f}" for train, infer in zip(*columns, strict=True))])
@@ -128,7 +132,9 @@ def other_bases() -> None:
         cells = []
         for basis, plain_layer in pairs.values():
             models = {"ours": ours(shape.widths, basis), "plain": stack(shape.widths, plain_layer)}
-            runs = [medians({name: mode(model, shape.data()) for name, model in models.items()}) for mode in MODES.values()]
+            runs = [
+                medians({name: mode(model, shape.data()) for name, model in models.items()}) for mode in MODES.values()
+            ]
             cells.append(" / ".join(f"{times['plain'] / times['ours']:.1f}x" for times in runs))
         print_row([f"{list(shape.widths)} / {shape.rows}".replace(", ", ","), *cells])
 

@@ -7,7 +7,14 @@ import flashkan
 import inkan
 import kan
 import torch
-from convkan.kanlinear import KANLinear as EfficientKANLinear
+from convkan.kanlinear import KANLinear as GroupedLayer
+
+
+class EfficientKANLinear(GroupedLayer):
+    """efficient-kan's layer, which convkan ships with a leading axis for groups."""
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return super().forward(x.unsqueeze(0)).squeeze(0)
 
 
 def stack(widths: Sequence[int], layer: Callable[[int, int], torch.nn.Module]) -> torch.nn.Module:
@@ -15,7 +22,9 @@ def stack(widths: Sequence[int], layer: Callable[[int, int], torch.nn.Module]) -
 
 
 def mlp(widths: Sequence[int]) -> torch.nn.Module:
-    return torch.nn.Sequential(*(m for pair in pairwise(widths) for m in (torch.nn.Linear(*pair), torch.nn.SiLU())))[:-1]
+    return torch.nn.Sequential(*(m for pair in pairwise(widths) for m in (torch.nn.Linear(*pair), torch.nn.SiLU())))[
+        :-1
+    ]
 
 
 def cubic_peers(widths: Sequence[int], grid: int) -> dict[str, torch.nn.Module]:
@@ -26,6 +35,8 @@ def cubic_peers(widths: Sequence[int], grid: int) -> dict[str, torch.nn.Module]:
         "inkan/dense": stack(widths, lambda i, o: inkan.KANLayer(i, o, grid, basis_mode="dense", contraction="dense")),
         "inkan/eager": stack(widths, lambda i, o: inkan.KANLayer(i, o, grid, compile_basis=False)),
         "flashkan": stack(widths, lambda i, o: flashkan.KANLayer(i, o, grid)),
-        "efficient-kan": stack(widths, lambda i, o: EfficientKANLinear(i, o, grid, enable_standalone_scale_spline=False)),
+        "efficient-kan": stack(
+            widths, lambda i, o: EfficientKANLinear(i, o, grid, enable_standalone_scale_spline=False)
+        ),
         "pykan": kan.KAN(list(widths), grid=grid, k=3, auto_save=False).speed(),
     }

@@ -11,15 +11,18 @@ if TYPE_CHECKING:
     from kanopy.bases import Basis, BSpline, Chebyshev, Legendre, Power, ReLUBasis
     from kanopy.network import KAN, refine
     from kanopy.store import load, save
-    from kanopy.training import History, fit, predict
+    from kanopy.training import LBFGS, Adam, History, LevenbergMarquardt, fit, predict
 
 __all__ = [
     "KAN",
+    "LBFGS",
+    "Adam",
     "BSpline",
     "Basis",
     "Chebyshev",
     "History",
     "Legendre",
+    "LevenbergMarquardt",
     "Power",
     "ReLUBasis",
     "fit",
@@ -34,7 +37,7 @@ _HOMES = {
     "bases": ("Basis", "BSpline", "Chebyshev", "Legendre", "Power", "ReLUBasis"),
     "network": ("KAN", "refine"),
     "store": ("load", "save"),
-    "training": ("History", "fit", "predict"),
+    "training": ("Adam", "History", "LBFGS", "LevenbergMarquardt", "fit", "predict"),
 }
 
 

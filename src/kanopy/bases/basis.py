@@ -30,6 +30,7 @@ class Basis(torch.nn.Module, ABC):
     """
 
     size: int
+    degree: int
 
     @abstractmethod
     def expansion(self) -> Expansion:
@@ -44,12 +45,19 @@ class Basis(torch.nn.Module, ABC):
         """The buffers that follow from the basis's settings, for a layer of this dtype."""
 
     @abstractmethod
+    def bounds(self) -> tuple[Tensor, Tensor]:
+        """The ends of the domain, each (inputs or 1,)."""
+
+    @abstractmethod
     def sample_points(self) -> Tensor:
         """Rising points across the domain, (points, inputs or 1), enough to pin down any curve of the family."""
 
     @abstractmethod
     def roughness(self, order: int) -> Tensor:
-        """Matrices D, (inputs or 1, rows, size), such that |D c| measures a derivative of the curve with weights c."""
+        """Matrices D, (inputs or 1, rows, size), such that |D c|**2 measures the curve with weights c.
+
+        It is about the mean square of the curve's `order`-th derivative, with the domain taken as [-1, 1].
+        """
 
     def forward(self, x: Tensor) -> Tensor:
         """Every function at every x, as (*x.shape, size). With knots for each input, x's last axis is the input."""
@@ -68,16 +76,19 @@ class Basis(torch.nn.Module, ABC):
         """The copy that a layer with this many inputs takes."""
         return self.copy()
 
+    def exact(self) -> Self:
+        """This basis in float64 on the CPU; a copy only if need be."""
+        return self if self.dtype == torch.float64 and next(self.buffers()).is_cpu else self.copy("cpu", torch.float64)
+
     @torch.no_grad()
-    def fit_curves(self, points: Tensor, values: Tensor) -> Tensor:
-        """Least-squares weights, (inputs, size, curves), for values (points, inputs, curves) at (points, inputs)."""
-        expansion, points, values = self.copy("cpu", torch.float64).expansion(), points.cpu().double(), values.cpu()
+    def fit_curves(self, points: Tensor, curves: Callable[[Tensor], Tensor]) -> Tensor:
+        """Least-squares weights (inputs, size, curves). `curves` maps (points, inputs) to (inputs, points, curves)."""
+        expansion = self.exact().expansion()
         gram = moments = points.new_zeros(())
-        step = max(self.size, _FEATURES_AT_ONCE // (self.size * points.shape[1]))
-        for some_points, some_values in zip(points.split(step), values.split(step), strict=True):
+        for some_points in points.split(max(self.size, _FEATURES_AT_ONCE // (self.size * points.shape[1]))):
             features = expansion.features(some_points).permute(1, 2, 0)  # (inputs, size, points)
             gram = gram + features @ features.mT
-            moments = moments + features @ some_values.double().transpose(0, 1)
+            moments = moments + features @ curves(some_points)
         gram.diagonal(dim1=1, dim2=2).mul_(1 + 1e-14).add_(1e-100)  # for high powers, which are nearly dependent
         return torch.linalg.solve(gram, moments)
 
@@ -93,8 +104,11 @@ class Basis(torch.nn.Module, ABC):
             moved = fn(tensor)
             return tensor.to(moved.device, torch.float32) if moved.element_size() < 4 else moved
 
+        before = next(self.buffers())
         super()._apply(move, recurse)
-        self._derive(next(self.buffers()).device, self.dtype)
+        after = next(self.buffers())
+        if after is not before or not all(each.is_contiguous() for each in self.buffers()):
+            self._derive(after.device, after.dtype)
         return self
 
     def extra_repr(self) -> str:

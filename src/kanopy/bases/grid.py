@@ -1,5 +1,6 @@
 """Bases of local functions, laid out on a grid of knots."""
 
+import math
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -72,6 +73,9 @@ class GridBasis(Basis):
         above = knots[:, -1:] + (knots[:, -1:] - knots[:, -2:-1]) * steps
         return np.concatenate([below, knots, above], axis=1)
 
+    def bounds(self) -> tuple[Tensor, Tensor]:
+        return torch.tensor(self._exact_knots[:, 0]), torch.tensor(self._exact_knots[:, -1])
+
     def sample_points(self) -> Tensor:
         count = self.degree + 2
         within = (np.arange(count) + 0.5) / count
@@ -80,9 +84,9 @@ class GridBasis(Basis):
         return torch.from_numpy(points.reshape(len(knots), -1).T)
 
     def roughness(self, order: int) -> Tensor:
-        """The B-spline formula for a derivative's weights, with each row scaled to length one.
+        """The B-spline formula for a derivative's weights, with each row scaled as if the knots were even.
 
-        That scaling lets a curve bend more sharply where its knots are closer. Polynomials of a lower order cost
+        That lets a curve bend more sharply where its knots are closer. Polynomials of a lower order cost
         nothing, whatever the knots.
         """
         knots = self.extended(self._exact_knots)
@@ -90,8 +94,12 @@ class GridBasis(Basis):
         for taken in range(order):
             matrix, degree = np.diff(matrix, axis=1), self.degree - taken
             if degree > 0:
-                matrix = matrix / (knots[:, self.degree + 1 : self.size + degree] - knots[:, taken + 1 : self.size])[..., None]
-        return torch.from_numpy(matrix / np.linalg.norm(matrix, axis=2, keepdims=True))
+                matrix = (
+                    matrix
+                    / (knots[:, self.degree + 1 : self.size + degree] - knots[:, taken + 1 : self.size])[..., None]
+                )
+        length = math.sqrt(math.comb(2 * order, order) / self.grid) * (self.grid / 2) ** order
+        return torch.from_numpy(matrix * (length / np.linalg.norm(matrix, axis=2, keepdims=True)))
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         self._follow_buffer()

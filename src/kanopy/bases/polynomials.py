@@ -41,15 +41,20 @@ class _Polynomials(Basis):
         buffers: Any = self._buffers
         return Recurrence(self.size, buffers["steps"], buffers["frame"])
 
+    def bounds(self) -> tuple[Tensor, Tensor]:
+        low, high = torch.tensor(self.domain, dtype=torch.float64).split(1)
+        return low, high
+
     def sample_points(self) -> Tensor:
         nodes = np.polynomial.chebyshev.chebpts1(2 * self.size)
         # Squashed, the polynomials are well-conditioned only on points that reach well outside the domain.
         low, high = self.domain
-        return torch.from_numpy((low + high) / 2 + (high - low) / 2 * (np.arctanh(nodes) if self.squash else nodes))[:, None]
+        return torch.from_numpy((low + high) / 2 + (high - low) / 2 * (np.arctanh(nodes) if self.squash else nodes))[
+            :, None
+        ]
 
     def roughness(self, order: int) -> Tensor:
-        n = np.arange(self.size)
-        return torch.from_numpy(np.diag((n / max(self.degree, 1)) ** order)[None, order:])
+        return torch.diag(torch.arange(self.size, dtype=torch.float64) ** order)[None, order:]
 
 
 class Chebyshev(_Polynomials):

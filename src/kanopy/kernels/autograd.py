@@ -74,7 +74,7 @@ class _Partial(torch.autograd.Function):
         if is_transformed(incoming[0]) or (has_graph and not isinstance(edges.basis, Table)):
             return *_through_reference(edges, ctx.part, saved, needed, incoming), None
         if ctx.part == "output" and operands.scale is None and not has_graph:
-            operands = Operands(*saved[: _OPERANDS - 1], cotangent=incoming[0])
+            operands = Operands(*saved[: _OPERANDS - 1], incoming[0])
             gradients = first_gradients(edges, operands, needed[:4] + needed[_OPERANDS:-1])
             return *gradients[:4], None, None, *gradients[4:], None
         if ctx.part == "output":
@@ -121,5 +121,7 @@ def _through_reference(
         results = _REFERENCES[part](edges, Operands(*views[:_OPERANDS]))
         results = [each for each in results if each is not None] if part == "weights" else [results]
     wanted = [view for view, is_needed in zip(views, needed, strict=False) if is_needed]
-    found = iter(torch.autograd.grad(results, wanted, incoming[: len(results)], create_graph=has_graph, allow_unused=True))
+    found = iter(
+        torch.autograd.grad(results, wanted, incoming[: len(results)], create_graph=has_graph, allow_unused=True)
+    )
     return tuple(next(found) if is_needed else None for is_needed in needed[:-1])

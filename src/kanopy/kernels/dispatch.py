@@ -43,7 +43,9 @@ def _check_memory(edges: Edges, operands: Operands) -> None:
         )
     for tensor in (coefficients, base_weight, bias, *basis[1:]):
         if tensor is not None and not (tensor.dtype is x.dtype and tensor.is_cpu):
-            raise ValueError(f"the input is {x.dtype} on {x.device}, but the layer holds {tensor.dtype} on {tensor.device}")
+            raise ValueError(
+                f"the input is {x.dtype} on {x.device}, but the layer holds {tensor.dtype} on {tensor.device}"
+            )
 
 
 def sum_edges(edges: Edges, operands: Operands, backend: str = "auto") -> Tensor:

@@ -71,7 +71,9 @@ class KANLinear(torch.nn.Module):
             ("spline_weight", (inputs, outputs), spline_weight),
             ("bias", (outputs,), bias),
         ):
-            self.register_parameter(name, Parameter(torch.empty(shape, device=device, dtype=dtype)) if is_wanted else None)
+            self.register_parameter(
+                name, Parameter(torch.empty(shape, device=device, dtype=dtype)) if is_wanted else None
+            )
         self.basis = basis.for_layer(inputs).to(self.coefficients.device, self.coefficients.dtype)
         self.reset_parameters(generator)
 
@@ -81,7 +83,9 @@ class KANLinear(torch.nn.Module):
             return
         weights = initial_weights(self.init, self.basis, self.in_features, self.out_features, generator)
         starts = (*weights, torch.ones(()), torch.zeros(()))
-        for parameter, start in zip((self.coefficients, self.base_weight, self.spline_weight, self.bias), starts, strict=True):
+        for parameter, start in zip(
+            (self.coefficients, self.base_weight, self.spline_weight, self.bias), starts, strict=True
+        ):
             if parameter is not None:
                 parameter.copy_(start)
 
@@ -94,7 +98,8 @@ class KANLinear(torch.nn.Module):
                 f"the layer takes {self.in_features} features in the last axis, but the input has shape "
                 f"{tuple(input.shape)}"
             )
-        coefficients, spline_weight = self.coefficients, self.spline_weight
+        coefficients: Tensor = self.coefficients
+        spline_weight = self.spline_weight
         if spline_weight is not None:
             coefficients = coefficients * spline_weight.unsqueeze(1)
         x = input if input.ndim == 2 else input.reshape(-1, self.in_features)
@@ -141,4 +146,6 @@ class KANLinear(torch.nn.Module):
         }
 
     def extra_repr(self) -> str:
-        return f"in_features={self.in_features}, out_features={self.out_features}, base={self.base!r}, bias={self.bias is not None}"
+        sizes = f"in_features={self.in_features}, out_features={self.out_features}"
+        spline_weight = "" if self.spline_weight is None else ", spline_weight=True"
+        return f"{sizes}, base={self.base!r}, bias={self.bias is not None}{spline_weight}"

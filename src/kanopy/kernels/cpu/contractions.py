@@ -79,11 +79,12 @@ def _add_weight_gradient(variant: Variant, job: Job, column: Column, i: int, out
     lanes, width = variant.lanes, job.outputs - output
     gradient = reals(variant, job.grad_coefficients) + (i * job.size * job.outputs + output)
     base_sum = zeros(variant)
-    sums = registers(base_sum, variant.taps)
+    sums, held = registers(base_sum, variant.taps), registers(base_sum, variant.taps)
     for run in range(column.run_count[0]):
         r = column.runs[run]
         first = gradient + column.first[r] * job.outputs
-        _load_live(variant, job, first, width, sums)
+        for tap in range(variant.taps):  # summing each run from zero keeps rounding small over many rows
+            sums[tap] = zeros(variant)
         while r != END:
             cotangent = load(tile + r * lanes, lanes, lanes)
             if variant.base:
@@ -91,8 +92,9 @@ def _add_weight_gradient(variant: Variant, job: Job, column: Column, i: int, out
             for tap in range(variant.taps):
                 sums[tap] += cotangent * column.values[r * variant.row_step + tap * variant.tap_step]
             r = column.next_row[r]
+        _load_live(variant, job, first, width, held)
         for tap in range(variant.taps):
-            store(first + tap * job.outputs, sums[tap], width)
+            store(first + tap * job.outputs, held[tap] + sums[tap], width)
     if variant.base:
         target = reals(variant, job.grad_base_weight) + (i * job.outputs + output)
         store(target, load(target, lanes, width) + base_sum, width)
@@ -169,4 +171,6 @@ def backward(variant: Variant, address: Pointer, workspace: int, task: int) -> N
                         _add_input_gradient(variant, job, column, start + i, output, tiles + output * rows)
             if job.grad_x:
                 grad_x = reals(variant, job.grad_x) + (row * job.inputs + start)
-                transpose(column_at(variant, workspace, 0).spare, variant.column_pitch, grad_x, job.inputs, inputs, rows)
+                transpose(
+                    column_at(variant, workspace, 0).spare, variant.column_pitch, grad_x, job.inputs, inputs, rows
+                )

@@ -25,7 +25,9 @@ def jacobian(variant: Variant, address: Pointer, workspace: int, task: int) -> N
                 for output in range(0, job.outputs, lanes):
                     width, place = job.outputs - output, (row + r) * job.pitch + output
                     cotangent = load(reals(variant, job.y) + ((row + r) * job.outputs + output), lanes, width)
-                    live = reals(variant, job.grad_coefficients) + (place + ((start + i) * job.size + first) * job.outputs)
+                    live = reals(variant, job.grad_coefficients) + (
+                        place + ((start + i) * job.size + first) * job.outputs
+                    )
                     for tap in range(variant.taps):
                         value = column.values[r * variant.row_step + tap * variant.tap_step]
                         store(live + tap * job.outputs, cotangent * value, width)

@@ -51,30 +51,32 @@ def _base_factors(name: str, order: int, dtype: torch.dtype) -> tuple[Tensor, in
 
 
 @lru_cache(maxsize=1024)
-def _plan(kind: type, itemsize: int, size: int, taps: int, powers: int, base: bool, outputs: int) -> _Plan:
+def _plan(kind: str, itemsize: int, size: int, taps: int, powers: int, base: bool, outputs: int) -> _Plan:
     registers, register_bytes = _compiler().vector_registers()
-    lanes, dense = register_bytes // itemsize, kind is not Table
+    lanes, dense = register_bytes // itemsize, kind != "Table"
 
     def cycles(vectors: int) -> int:
         """Two multiply-adds a cycle, and a fixed cost for each tile."""
         return _ceil(outputs, vectors * lanes) * (vectors * (taps + base) + 6) // 2
 
     vectors = min((count for count in (1, 2, 4) if count == 1 or count * (taps + base + 1) < registers), key=cycles)
-    locator = _compiler().locator(kind.__name__, Variant(itemsize, lanes, taps, powers, dense))
+    locator = _compiler().locator(kind, Variant(itemsize, lanes, taps, powers, dense))
     variant = Variant(itemsize, vectors * lanes, taps, 0, dense, base)
     block = min(MAX_BLOCK, _TILE_BYTES // (vectors * register_bytes))
     locator_bytes = GROUP * variant.column_bytes + (size // 16 + 1) * 64
     return _Plan(locator.address, variant, block, _LOCATE_CYCLES + cycles(vectors), locator_bytes)
 
 
-def _describe(edges: Edges, x: Tensor, outputs: int) -> tuple[_Plan, tuple[int, ...]]:
+def _describe(
+    edges: Edges, x: Tensor, outputs: int
+) -> tuple[_Plan, tuple[int, int, int, int, int, int, int, int, int]]:
     """The plan for these edges, and the fields of a job from `locator` to `base_powers`."""
     basis = edges.basis
     if isinstance(basis, Table):
         tables, cells, powers, taps = basis.pieces.shape
     else:
         tables, cells, powers, taps = len(basis.starts) if isinstance(basis, Bumps) else 1, 0, 0, basis.size
-    plan = _plan(type(basis), x.element_size(), basis.size, taps, powers, edges.base is not None, outputs)
+    plan = _plan(type(basis).__name__, x.element_size(), basis.size, taps, powers, edges.base is not None, outputs)
     base = (0, 0) if edges.base is None else _base_factors(edges.base, edges.order, x.dtype)[1:]
     tensors = basis[1].data_ptr(), basis[2].data_ptr(), basis[-1].data_ptr()
     return plan, (plan.locator, basis.size, cells, tables > 1, *tensors, *base)
@@ -96,7 +98,8 @@ def forward(edges: Edges, operands: Operands) -> Tensor:
     block, span = _ceil(rows, blocks), _ceil(outputs, spans * lanes) * lanes
     y = x.new_empty(rows, outputs)
     job = Job(
-        *(rows, inputs, outputs, block, x.data_ptr(), *basis, _address(scale)),
+        *(rows, inputs, outputs, block, x.data_ptr(), *basis),
+        scale=_address(scale),
         span=span,
         coefficients=coefficients.data_ptr(),
         base_weight=_address(base_weight),
@@ -130,7 +133,11 @@ def backward(
         x.new_empty(*stack, outputs) if of_bias else None,
     )
     job = Job(
-        *(rows, inputs, outputs, block, x.data_ptr(), *basis, _address(scale), by_parameter, span, shard),
+        *(rows, inputs, outputs, block, x.data_ptr(), *basis),
+        scale=_address(scale),
+        by_parameter=by_parameter,
+        span=span,
+        shard=shard,
         coefficients=_address(coefficients),
         base_weight=_address(base_weight),
         y=cotangent.data_ptr(),

@@ -139,7 +139,9 @@ def _chain_all(column: Column, rows: int) -> None:
 
 
 @inlined
-def _evaluate_pieces(variant: Variant, column: Column, rows: int, frames: Pointer, pieces: Pointer, slopes: bool) -> None:
+def _evaluate_pieces(
+    variant: Variant, column: Column, rows: int, frames: Pointer, pieces: Pointer, slopes: bool
+) -> None:
     """Horner's rule on a vector of the live functions, for rows whose cells are in `next_row`."""
     taps, padded, powers = variant.taps, variant.padded_taps, variant.powers
     for r in range(rows):

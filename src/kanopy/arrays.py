@@ -1,0 +1,44 @@
+"""Users' arrays as tensors."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_CHECKED_AT_ONCE = 1 << 22
+
+
+def as_tensor(name: str, array: Any) -> Tensor:
+    """A tensor of real numbers with at least one axis. It shares the array's memory where it can."""
+    if not isinstance(array, Tensor):
+        try:
+            numbers = np.asarray(array)
+            if numbers.dtype.kind == "O" or numbers.dtype == np.longdouble:
+                numbers = numbers.astype(np.float64)
+            array = torch.from_numpy(np.require(numbers, numbers.dtype.newbyteorder("="), ["C", "W"]))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name} must be an array of real numbers, but got {_describe(array)}") from error
+    if array.is_complex() or array.ndim == 0:
+        raise ValueError(f"{name} must be an array of real numbers, but got {_describe(array)}")
+    return array.detach()
+
+
+def check_finite(name: str, tensor: Tensor, dtype: torch.dtype = torch.float64) -> None:
+    """Refuse NaN, infinity, and numbers that would become infinite in `dtype`."""
+    if not tensor.is_floating_point() or tensor.numel() == 0:
+        return
+    step = max(1, _CHECKED_AT_ONCE // tensor[0].numel())
+    for start in range(0, len(tensor), step):
+        finite = tensor[start : start + step].to(dtype).isfinite()
+        if not finite.all():
+            row, *rest = (~finite).nonzero()[0].tolist()
+            value = tensor[(start + row, *rest)].item()
+            column = f", column {', '.join(map(str, rest))}" if rest else ""
+            reason = f"too large for {dtype}" if np.isfinite(value) else "not a finite number"
+            raise ValueError(f"{name} has {value} in row {start + row}{column}, which is {reason}")
+
+
+def _describe(array: Any) -> str:
+    dtype = getattr(array, "dtype", None)
+    return type(array).__name__ if dtype is None else f"shape {tuple(array.shape)} and dtype {dtype}"

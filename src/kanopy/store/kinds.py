@@ -1,0 +1,45 @@
+"""The classes that a file may name, and their structure as JSON. Nothing else in a file is ever imported or run."""
+
+from importlib import import_module
+from typing import Any
+
+_PACKAGES = {
+    "BSpline": "kanopy.bases",
+    "Chebyshev": "kanopy.bases",
+    "Legendre": "kanopy.bases",
+    "Power": "kanopy.bases",
+    "ReLUBasis": "kanopy.bases",
+    "KANLinear": "kanopy.nn",
+    "KAN": "kanopy.network",
+}
+_NEVER_SAVED = {"device", "dtype"}  # arguments with which a file could take memory before its shapes are checked
+
+
+class UnknownKindError(TypeError):
+    """Something in a model is the user's own, so a file cannot describe it."""
+
+
+def _class_of(kind: str) -> Any:
+    return getattr(import_module(_PACKAGES[kind]), kind) if kind in _PACKAGES else None
+
+
+def describe(value: Any) -> Any:
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, list | tuple):
+        return [describe(each) for each in value]
+    kind = type(value).__name__
+    if _class_of(kind) is not type(value):
+        raise UnknownKindError(kind)
+    return {"kind": kind, "config": {name: describe(each) for name, each in value.config().items()}}
+
+
+def build(description: Any) -> Any:
+    if isinstance(description, list):
+        return [build(each) for each in description]
+    if not isinstance(description, dict):
+        return description
+    kind, config = description["kind"], description["config"]
+    if kind not in _PACKAGES or _NEVER_SAVED & set(config):
+        raise ValueError(f"this version of Kanopy cannot build a {kind!r} from {list(config)}")
+    return _class_of(kind)(**{name: build(each) for name, each in config.items()})

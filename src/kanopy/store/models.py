@@ -1,0 +1,84 @@
+"""`save` and `load`."""
+
+import copy
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import Module
+
+from kanopy.store import files
+from kanopy.store.kinds import UnknownKindError, build, describe
+
+_DTYPES = {
+    str(each).removeprefix("torch."): each for each in (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+}
+
+
+def save(model: Module, path: str | PathLike[str]) -> None:
+    """Write a model to one safetensors file, with no pickle. A crash leaves any earlier file as it was.
+
+    Kanopy's own models are saved with their structure. Of any other module only the state is saved: see `load`.
+    """
+    if not isinstance(model, Module):
+        raise TypeError(f"save takes a model and then a path, but got a {type(model).__name__} as the model")
+    state = model.state_dict()
+    for name, value in state.items():
+        if not isinstance(value, Tensor):
+            raise TypeError(f"only tensors can be saved, but the model's {name} is a {type(value).__name__}")
+    header = {
+        "class": type(model).__name__,
+        "model": _structure(model),
+        "dtype": next((str(each.dtype).removeprefix("torch.") for each in model.parameters()), None),
+        "frozen": [name for name, each in model.named_parameters() if not each.requires_grad],
+    }
+    # Copies, because safetensors refuses tensors that share memory, as tied weights do.
+    tensors = {name: each.cpu().clone(memory_format=torch.contiguous_format) for name, each in state.items()}
+    files.write(Path(path), header, tensors)
+
+
+def _structure(model: Module) -> Any:
+    """The model's description, unless building from that would give another model, as after swapping a layer."""
+    try:
+        description = describe(model)
+    except UnknownKindError:
+        return None
+    with torch.device("meta"):
+        return description if repr(build(description)) == repr(model) else None
+
+
+def load(path: str | PathLike[str], into: Module | None = None) -> Any:
+    """Read a model that `save` wrote, onto the CPU. Nothing in the file is executed.
+
+    For a module of your own, build one and pass it as `into`. It takes the saved state and is returned. Its KAN
+    layers take on the saved grids.
+    """
+    header, tensors = files.read(Path(path))
+    if into is None and header.get("model") is None:
+        raise ValueError(f"{path} holds the state of your own {header.get('class')}: build one, and pass it as into=")
+    try:
+        model = _empty_model(header, tensors) if into is None else into
+        if into is not None:
+            copy.deepcopy(into).load_state_dict(tensors)  # a failure part of the way must not spoil the user's module
+        model.load_state_dict(tensors)
+        for name, parameter in model.named_parameters():
+            parameter.requires_grad_(name not in header["frozen"])
+    except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        fault = "is damaged" if into is None else f"does not fit the {type(into).__name__} given as into="
+        raise ValueError(f"{path} {fault}: {' '.join(str(error).split())}") from error
+    return model
+
+
+def _empty_model(header: dict[str, Any], tensors: dict[str, Tensor]) -> Module:
+    """Build without memory or random numbers, and take memory only for shapes that the file really holds."""
+    with torch.device("meta"):
+        model = build(header["model"])
+    for name, parameter in model.named_parameters():
+        if name not in tensors or tensors[name].shape != parameter.shape:
+            raise ValueError(f"it lacks a tensor {name} of shape {tuple(parameter.shape)}")
+    dtype = _DTYPES[header["dtype"] or "float64"]
+    return model._apply(
+        lambda each: torch.empty(each.shape, dtype=dtype if each.is_floating_point() else each.dtype, device="cpu")
+    )

@@ -1,0 +1,119 @@
+"""Reading and writing delimited text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+MAX_COLUMNS = 2000
+_SEPARATORS = "\t;|,"  # in order of precedence: a name may hold a comma where another character separates the names
+_NAMES_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's cells as they were written, indexed by their row in the file."""
+
+    path: Path
+    cells: pd.DataFrame
+    decimal: str
+
+    def find(self, name: str) -> str:
+        """The column with this name, or the only one that differs from it in nothing but case and spacing."""
+        names = list(self.cells.columns)
+        matches = [name] if name in names else [each for each in names if _plain(each) == _plain(name)]
+        if len(matches) != 1:
+            shown = ", ".join(map(repr, names[:_NAMES_SHOWN])) + (", ..." if len(names) > _NAMES_SHOWN else "")
+            raise ValueError(f"{self.path} has no column {name!r}; its first row names {shown}")
+        return matches[0]
+
+    def numbers(self, names: Sequence[str]) -> NDArray[np.float64]:
+        return np.stack([self._column(self.find(name)) for name in names], axis=1)
+
+    def _column(self, name: str) -> NDArray[np.float64]:
+        cells = self.cells[name]
+        values = _parse(cells, self.decimal)
+        faults = np.flatnonzero(~np.isfinite(values))
+        if not len(faults):
+            return values
+        cell, other = cells.iloc[faults[0]], "," if self.decimal == "." else "."
+        place = f"{self.path}, row {cells.index[faults[0]]}, column {name!r}"
+        if not cell.strip():
+            raise ValueError(f"{place} is empty; every cell in use must hold a number")
+        advice = ""
+        if np.isfinite(_parse(pd.Series([cell]), other)).all():
+            advice = f"; if {other!r} marks its decimals, pass --decimal {other}"
+        raise ValueError(f"{place}: {cell[:40]!r} is not a finite number{advice}")
+
+
+def read_table(path: Path, decimal: str = ".", encoding: str = "utf-8") -> Table:
+    """Read a table with one row of names. Empty rows and nameless empty columns are dropped."""
+    try:
+        with path.open(encoding=encoding) as file:
+            lines = (line.removeprefix("\ufeff") for line in file)
+            skipped, first = next(
+                ((n, line) for n, line in enumerate(lines) if line.strip(_SEPARATORS + " \n")), (0, "")
+            )
+        if not first:
+            raise ValueError(f"{path} is empty")
+        unquoted = "".join(first.split('"')[::2])
+        separator = next((each for each in _SEPARATORS if each in unquoted), ",")
+        if unquoted.count(separator) >= MAX_COLUMNS:
+            raise ValueError(f"{path} has {unquoted.count(separator) + 1} columns; the limit is {MAX_COLUMNS}")
+        cells = pd.read_csv(
+            path,
+            sep=separator,
+            header=None,
+            skiprows=skipped,
+            dtype=str,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            encoding=encoding,
+        )
+    except UnicodeError as error:
+        raise ValueError(f"{path} is not {encoding} text; save it as UTF-8 CSV, or pass --encoding") from error
+    except LookupError as error:
+        raise ValueError(f"{encoding!r} is not the name of a text encoding") from error
+    except pd.errors.ParserError as error:
+        raise ValueError(f"{path} is not a regular table: {str(error).split('error: ')[-1].strip()}") from error
+    return Table(path, _with_names(path, cells.set_axis(cells.index + skipped + 1)), decimal)
+
+
+def _with_names(path: Path, cells: pd.DataFrame) -> pd.DataFrame:
+    filled = cells.apply(lambda column: column.str.strip() != "")
+    cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
+    names = pd.Index(cells.iloc[0].str.strip().to_list())
+    if names.has_duplicates:
+        repeated = names[names.duplicated()][0]
+        fault = f"names two columns {repeated!r}" if repeated else "leaves several columns without a name"
+        raise ValueError(f"the first row of {path} {fault}; it must hold the columns' names")
+    return cells.iloc[1:].set_axis(names, axis=1)
+
+
+def write_csv(table: Table, added: dict[str, NDArray[np.float64]], stream: TextIO) -> None:
+    """Write the table with more columns after its own. A spreadsheet will run none of its cells as a formula."""
+
+    def as_text(cells: "pd.Series[str]") -> "pd.Series[str]":
+        suspects = cells[cells.str.match(r"\s*[=+\-@]|[\t\r]")]
+        suspects = suspects[np.isnan(_parse(suspects, table.decimal))]
+        return cells.mask(cells.index.isin(suspects.index), "'" + cells) if len(suspects) else cells
+
+    frame = pd.DataFrame({name: as_text(cells) for name, cells in table.cells.items()} | added)
+    names = as_text(pd.Series(frame.columns, dtype=str)).to_list()
+    frame.to_csv(stream, header=names, index=False, decimal=table.decimal, lineterminator="\n")
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.replace("_", " ").casefold().split())
+
+
+def _parse(cells: "pd.Series[str]", decimal: str) -> NDArray[np.float64]:
+    """NaN where a cell is no number."""
+    if decimal == ",":  # a point may then group thousands, so it must not pass as a decimal mark
+        cells = cells.str.translate(str.maketrans(",.", ".,"))
+    return pd.to_numeric(cells, errors="coerce").to_numpy(np.float64)

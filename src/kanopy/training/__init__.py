@@ -1,0 +1,10 @@
+"""`fit` and `predict`, with the optimisers, losses and penalties behind them."""
+
+from kanopy.training.adam import Adam
+from kanopy.training.fitting import fit
+from kanopy.training.history import History
+from kanopy.training.lbfgs import LBFGS
+from kanopy.training.levenberg_marquardt import LevenbergMarquardt
+from kanopy.training.prediction import predict
+
+__all__ = ["LBFGS", "Adam", "History", "LevenbergMarquardt", "fit", "predict"]

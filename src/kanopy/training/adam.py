@@ -1,0 +1,83 @@
+"""Minibatch Adam."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+
+from kanopy.checks import non_negative, one_of, whole_number
+from kanopy.training.evidence import estimate_evidence
+from kanopy.training.task import Score, Step, Steps, Task, in_mode
+
+_DEFAULT_UPDATES = 3000
+_EVIDENCE_UPDATES = 40  # in a run, at most
+_WARM_UP = 0.05  # of the run
+_SCHEDULES: dict[str, Callable[[float], float]] = {
+    "cosine": lambda done: min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2),
+    "constant": lambda done: 1.0,
+}
+
+
+@dataclass(frozen=True)
+class Adam:
+    """Minibatch training of any module, on any loss. A step is one epoch, and its loss is the mean over its batches.
+
+    Args:
+        epochs: passes over the data on each grid. By default, enough for 3000 updates, from 10 to 1000.
+        lr: the highest learning rate. By default it follows from the widest layer's number of inputs.
+        batch_size: the most rows in a batch. A DataLoader has its own.
+        schedule: "cosine" (after a short warm-up), "constant", or a function from the share of the run that is done
+            to a factor on `lr`.
+        weight_decay: decoupled, as in AdamW.
+    """
+
+    name: ClassVar[str] = "adam"
+    epochs: int | None = None
+    lr: float | None = None
+    batch_size: int = 128
+    schedule: str | Callable[[float], float] = "cosine"
+    weight_decay: float = 0.0
+
+    def __post_init__(self) -> None:
+        whole_number("epochs", 1 if self.epochs is None else self.epochs)
+        non_negative("lr", self.lr or 0)
+        whole_number("batch_size", self.batch_size)
+        non_negative("weight_decay", self.weight_decay)
+        if not callable(self.schedule):
+            one_of("schedule", self.schedule, _SCHEDULES)
+
+    def run(self, task: Task, is_last: bool) -> Steps:
+        batches = task.data.batch_count(self.batch_size)
+        epochs = self.epochs or min(max(_DEFAULT_UPDATES // batches, 10), 1000)
+        lr = _default_rate(task.model) if self.lr is None else self.lr
+        schedule = self.schedule if callable(self.schedule) else _SCHEDULES[self.schedule]
+        optimiser = torch.optim.AdamW(task.parameters(), lr, weight_decay=self.weight_decay, fused=True)
+        for epoch in range(epochs):
+            totals, rows = torch.zeros(2, device=task.data.feeder.device), 0
+            try:
+                with in_mode(task.model, training=True):
+                    for number, batch in enumerate(task.data.shuffled(self.batch_size)):
+                        optimiser.param_groups[0]["lr"] = lr * schedule((epoch + (number + 0.5) / batches) / epochs)
+                        optimiser.zero_grad()
+                        balanced, reported = task.sums(batch)
+                        (balanced / len(batch.targets)).backward()
+                        task.smoothing.add_gradient()
+                        optimiser.step()
+                        totals, rows = totals + torch.stack([balanced.detach(), reported]), rows + len(batch.targets)
+            except KeyboardInterrupt:
+                if rows:  # an epoch can be long, so the part that was done counts
+                    yield Step(Score(*(totals / rows).tolist()), epoch / epochs)
+                raise
+            score = Score(*(totals / rows).tolist())
+            yield Step(score, (epoch + 1) / epochs)
+            if (epoch + 1) % -(-epochs // _EVIDENCE_UPDATES) == 0 and epoch + 1 < epochs:
+                estimate_evidence(task, score)
+        return "out of steps"
+
+
+def _default_rate(model: torch.nn.Module) -> float:
+    """Adam moves every weight by about the rate, so a node moves in proportion to its number of inputs."""
+    inputs = max(getattr(module, "in_features", 0) for module in model.modules())
+    return min(0.02, 0.1 / math.sqrt(inputs)) if inputs else 3e-3

@@ -1,0 +1,61 @@
+"""Which optimiser suits a problem."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from torch.nn.modules.batchnorm import _BatchNorm
+from torch.nn.modules.dropout import _DropoutNd
+
+from kanopy.checks import one_of
+from kanopy.network import KAN, movable_layers
+from kanopy.training.adam import Adam
+from kanopy.training.data import Rows
+from kanopy.training.lbfgs import LBFGS
+from kanopy.training.levenberg_marquardt import LevenbergMarquardt
+from kanopy.training.losses import LeastSquaresLoss
+from kanopy.training.task import Optimizer, Task
+
+_OPTIMIZERS: dict[str, Any] = {"lm": LevenbergMarquardt, "lbfgs": LBFGS, "adam": Adam}
+_LM_LIMIT = 20_000  # weights; each of its few matrices then takes 3.2 GB
+# The sizes up to which a step takes about half a second on two cores.
+_LM_WEIGHTS, _LM_WORK = 3000, 2e11
+_LBFGS_WEIGHTS, _LBFGS_WORK = 20_000, 1e8
+
+
+def choose_optimizer(optimizer: Any, task: Task, grids: Sequence[int]) -> Optimizer:
+    weights, rows = _largest_size(task, grids), len(task.data)
+    if not weights:
+        raise ValueError("the model has no trainable parameters")
+    obstacle = _obstacle_to_lm(task, weights)
+    if optimizer == "auto":
+        model: Any = task.model
+        if obstacle is None and weights <= _LM_WEIGHTS and rows * model.widths[-1] * weights**2 <= _LM_WORK:
+            return LevenbergMarquardt()
+        needs_batches = not isinstance(task.data, Rows) or any(
+            isinstance(each, _BatchNorm | _DropoutNd) for each in model.modules()
+        )
+        return Adam() if needs_batches or weights > _LBFGS_WEIGHTS or rows * weights > _LBFGS_WORK else LBFGS()
+    if not isinstance(optimizer, tuple(_OPTIMIZERS.values())):
+        optimizer = _OPTIMIZERS[one_of("optimizer", optimizer, ("auto", *_OPTIMIZERS))]()
+    if isinstance(optimizer, LevenbergMarquardt) and obstacle:
+        raise ValueError(f"Levenberg-Marquardt {obstacle}; use optimizer='lbfgs' or 'adam'")
+    return optimizer
+
+
+def _largest_size(task: Task, grids: Sequence[int]) -> int:
+    """The number of trainable weights on the finest grid."""
+    weights = sum(each.numel() for each in task.parameters())
+    layers: Any = movable_layers(task.model).values() if grids and isinstance(task.model, KAN) else ()
+    return weights + sum(each.in_features * each.out_features * (max(grids) - each.basis.grid) for each in layers)
+
+
+def _obstacle_to_lm(task: Task, weights: int) -> str | None:
+    if not isinstance(task.model, KAN):
+        return f"trains only a kanopy.KAN, not a {type(task.model).__name__}"
+    if not isinstance(task.loss, LeastSquaresLoss):
+        return "takes only the losses 'mse' and 'cross_entropy'"
+    if not isinstance(task.data, Rows):
+        return "takes arrays, not a DataLoader"
+    if task.data.feeder.device.type == "mps":
+        return "needs float64, which this device lacks"
+    return f"takes at most {_LM_LIMIT} weights, but the model reaches {weights}" if weights > _LM_LIMIT else None

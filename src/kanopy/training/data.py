@@ -1,0 +1,193 @@
+"""Training data: checked once, then handed out in batches on the model's device."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import Embedding, EmbeddingBag, Module
+from torch.utils.data import DataLoader
+
+from kanopy.arrays import as_tensor, check_finite
+from kanopy.network import KAN
+
+_NUMBERS_AT_ONCE = 1 << 20
+_SURVEY_NUMBERS = 1 << 24  # of a loader's inputs, kept to set scalings and knots
+
+
+class Batch(NamedTuple):
+    inputs: tuple[Tensor, ...]
+    targets: Tensor
+    weights: Tensor | None
+
+
+class Feeder:
+    """Turns users' inputs into what one model takes."""
+
+    def __init__(self, model: Module) -> None:
+        if not isinstance(model, Module):
+            raise TypeError(f"model must be a torch.nn.Module, but got a {type(model).__name__}")
+        floats = (each for each in chain(model.parameters(), model.buffers()) if each.is_floating_point())
+        like = next(floats, torch.empty(0))
+        self.model, self.device, self.dtype = model, like.device, like.dtype
+        self._takes_indices = any(isinstance(each, Embedding | EmbeddingBag) for each in model.modules())
+
+    def checked(self, name: str, x: Any) -> tuple[Tensor, ...]:
+        if isinstance(self.model, KAN):
+            if isinstance(x, tuple) and len(x) > 1:
+                raise ValueError(f"a KAN takes one array of shape (rows, columns), but {name} is a tuple of {len(x)}")
+            return (self.model.as_rows(name, x[0] if isinstance(x, tuple) else x),)
+        inputs = tuple(as_tensor(name, each) for each in (x if isinstance(x, tuple) else (x,)))
+        if len({len(each) for each in inputs}) != 1:
+            raise ValueError(
+                f"the parts of {name} must have equally many rows, but have {[len(each) for each in inputs]}"
+            )
+        return inputs
+
+    def moved(self, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        """Whole numbers stay whole where they may be indices. A KAN narrows its inputs itself, after scaling them."""
+        if isinstance(self.model, KAN):
+            return (inputs[0].to(self.device, self.dtype if self.device.type == "mps" else None),)
+        keeps_whole = self._takes_indices or len(inputs) > 1
+        return tuple(
+            each.to(self.device, None if keeps_whole and not each.is_floating_point() else self.dtype)
+            for each in inputs
+        )
+
+    def rows_at_once(self, inputs: tuple[Tensor, ...]) -> int:
+        """A chunk that keeps memory flat. The inner widths of other modules are unknown, so allow for wide ones."""
+        if isinstance(self.model, KAN):
+            return max(256, _NUMBERS_AT_ONCE // max(16, *self.model.widths))
+        return max(32, _NUMBERS_AT_ONCE // max(64, 4 * sum(each.shape[1:].numel() for each in inputs)))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Data held in memory. Weights have a mean of one."""
+
+    feeder: Feeder
+    inputs: tuple[Tensor, ...]
+    targets: Tensor
+    weights: Tensor | None = None
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def select(self, index: Tensor | slice) -> "Rows":
+        weights = None if self.weights is None else self.weights[index]
+        return Rows(self.feeder, tuple(each[index] for each in self.inputs), self.targets[index], weights)
+
+    def batch(self, index: Tensor | slice = slice(None)) -> Batch:
+        rows, device = self.select(index), self.feeder.device
+        weights = None if rows.weights is None else rows.weights.to(device)
+        return Batch(self.feeder.moved(rows.inputs), rows.targets.to(device), weights)
+
+    def chunks(self, size: int | None = None) -> Iterator[Batch]:
+        size = size or self.feeder.rows_at_once(self.inputs)
+        return (self.batch(slice(start, start + size)) for start in range(0, len(self), size))
+
+    def batch_count(self, size: int) -> int:
+        return -(-len(self) // size)
+
+    def shuffled(self, size: int) -> Iterator[Batch]:
+        # Batches of nearly equal size: a last batch of one row would upset batch norm and Adam alike.
+        return map(self.batch, torch.randperm(len(self)).tensor_split(self.batch_count(size)))
+
+    def survey(self) -> "Rows":
+        return self
+
+
+class Stream:
+    """Data from a loader of batches (input, ..., target)."""
+
+    def __init__(self, feeder: Feeder, loader: DataLoader[Any], prefix: str) -> None:
+        self.feeder, self._loader, self._prefix = feeder, loader, prefix
+        self._survey, self._rows, self._batches = self._read_through()
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def _checked(self) -> Iterator[Rows]:
+        for number, batch in enumerate(self._loader):
+            if not isinstance(batch, list | tuple) or len(batch) < 2:
+                raise ValueError(
+                    f"a DataLoader must give (input, ..., target), but gave a {type(batch).__name__} that is not"
+                )
+            yield _checked_rows(self.feeder, tuple(batch[:-1]), batch[-1], f"{self._prefix}batch {number}'s ")
+
+    def _read_through(self) -> tuple[Rows, int, int]:
+        """Check every batch before the model changes, and keep evenly spread rows. Only a KAN needs more than a few."""
+        kept: list[Rows] = []
+        rows = batches = numbers = 0
+        stride, most = 1, _SURVEY_NUMBERS if isinstance(self.feeder.model, KAN) else _NUMBERS_AT_ONCE
+        for batch in self._checked():
+            if batches % stride == 0:
+                kept.append(batch)
+                numbers += batch.inputs[0].numel()
+            if numbers > most and len(kept) > 1:
+                kept, numbers, stride = kept[::2], numbers // 2, stride * 2
+            rows, batches = rows + len(batch), batches + 1
+        if not kept:
+            raise ValueError(f"the {self._prefix}DataLoader gave no batches")
+        kept = [each for each in kept if _row_shapes(each) == _row_shapes(kept[0])]  # sequences may differ in length
+        inputs = tuple(map(torch.cat, zip(*(each.inputs for each in kept), strict=True)))
+        return Rows(self.feeder, inputs, torch.cat([each.targets for each in kept])), rows, batches
+
+    def chunks(self) -> Iterator[Batch]:
+        return (rows.batch() for rows in self._checked())
+
+    def batch_count(self, size: int) -> int:
+        return self._batches
+
+    def shuffled(self, size: int) -> Iterator[Batch]:
+        return self.chunks()
+
+    def survey(self) -> Rows:
+        return self._survey
+
+
+Data = Rows | Stream
+
+
+def read_data(feeder: Feeder, x: Any, y: Any, weights: Any = None, prefix: str = "") -> Data:
+    if isinstance(x, DataLoader):
+        if y is not None or weights is not None:
+            raise ValueError("a DataLoader gives its own targets, and takes no weights: leave out y and weights")
+        return Stream(feeder, x, prefix)
+    if y is None:
+        raise ValueError(f"{prefix}y is missing: only a DataLoader comes without it")
+    rows = _checked_rows(feeder, x, y, prefix)
+    return rows if weights is None else _weighted(rows, as_tensor("weights", weights))
+
+
+def _row_shapes(rows: Rows) -> list[torch.Size]:
+    return [each.shape[1:] for each in (*rows.inputs, rows.targets)]
+
+
+def _checked_rows(feeder: Feeder, x: Any, y: Any, prefix: str) -> Rows:
+    inputs, targets = feeder.checked(prefix + "x", x), as_tensor(prefix + "y", y)
+    if len(targets) != len(inputs[0]) or not len(targets):
+        raise ValueError(
+            f"{prefix}x and y need equally many rows, at least one, but have {len(inputs[0])} and {len(targets)}"
+        )
+    for name, tensor in (*(("x", each) for each in inputs), ("y", targets)):
+        check_finite(prefix + name, tensor, feeder.dtype)
+    return Rows(feeder, inputs, targets)
+
+
+def _weighted(rows: Rows, weights: Tensor) -> Rows:
+    if weights.shape not in ((len(rows),), (len(rows), 1)):
+        raise ValueError(
+            f"weights must hold one number for each of {len(rows)} rows, but has shape {tuple(weights.shape)}"
+        )
+    weights = weights.flatten().double()
+    check_finite("weights", weights)
+    if weights.min() < 0 or weights.max() == 0:
+        raise ValueError(
+            f"weights must be at least 0 and not all 0, but row {int(weights.argmin())} has {weights.min()}"
+        )
+    counted = weights > 0  # other rows must not even move a scaling
+    rows = replace(rows, weights=weights / weights[counted].mean())
+    return rows if counted.all() else rows.select(counted)

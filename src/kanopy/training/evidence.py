@@ -1,0 +1,117 @@
+"""Sets the strengths of the roughness penalty to those under which the data are most likely.
+
+This is MacKay's update, in Fellner and Schall's form for terms that overlap: each term should cost one unit of noise
+for every direction in which the data have overruled it. Counting those directions needs the loss's curvature, which
+Levenberg-Marquardt has, and which the other optimisers estimate edge by edge.
+"""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from kanopy.training.losses import LeastSquaresLoss
+from kanopy.training.smoothing import Columns, LayerPenalty
+from kanopy.training.task import Score, Task
+
+_SAMPLE_ROWS = 512
+
+
+@torch.no_grad()
+def begin_stage(task: Task, score: Score) -> None:
+    """Fit the penalty to the present knots. No term may start out costing more than the evidence could ever ask."""
+    task.smoothing.follow_knots()
+    noise = max(abs(score.balanced), 1e-40) if task.loss.has_noise_level else 1.0
+    for penalty in task.smoothing.layers if task.smoothing.is_automatic else ():
+        most = noise * penalty.layer.coefficients.numel()
+        pairs = zip(penalty.strengths, penalty.terms(), strict=True)
+        penalty.set_strengths([strength * most / max(term, most) for strength, term in pairs])
+
+
+@torch.no_grad()
+def weigh_evidence(task: Task, score: Score, hessian: Tensor, columns: Columns) -> float:
+    """Update the strengths from half the penalised Hessian, and return the gain in log evidence that this promises."""
+    floor = 1e-13 * hessian.diagonal().max()
+    factor, failed = torch.linalg.cholesky_ex(hessian + floor * torch.eye(len(hessian)).to(hessian), upper=True)
+    if failed:
+        return 0.0
+    covariance = torch.cholesky_inverse(factor, upper=True)
+    fitted = len(hessian) - (floor * covariance.trace()).item()
+    overruled = []
+    for penalty in task.smoothing.layers:
+        base = 0.0 if penalty.base_weight is None else covariance.diagonal()[columns[penalty.base_weight]].sum().item()
+        after = penalty.expected_terms(penalty.edge_blocks(covariance, columns).sum(0), base)
+        overruled.append(_overruled(penalty, after))
+        fitted -= sum(after)
+    return _update(task, score, overruled, fitted, most_change=30)
+
+
+def estimate_evidence(task: Task, score: Score) -> float:
+    """Update the strengths from a sample of rows, as if edges did not interact."""
+    if not task.smoothing.is_automatic:
+        return 0.0
+    model: Any = task.model
+    rows, generator = task.data.survey(), torch.Generator().manual_seed(0)
+    batch = rows.batch(
+        torch.randint(len(rows), (_SAMPLE_ROWS,), generator=generator) if len(rows) > _SAMPLE_ROWS else slice(None)
+    )
+    nodes = model.nodes(batch.inputs[0].clone().requires_grad_())
+    # With random signs, one backward pass gives the summed squares of the gradients of all outputs.
+    signs = (
+        2 * torch.randint(2, (len(batch.targets), 1, max(2, model.widths[-1])), generator=generator).to(nodes[-1]) - 1
+    )
+    cotangent = signs[:, 0, : model.widths[-1]]
+    if isinstance(task.loss, LeastSquaresLoss):
+        directions = task.loss.linearised(model.raw_outputs(nodes[-1]).detach(), batch.targets)[1]
+        cotangent = (signs[..., : directions.shape[1]] @ directions).squeeze(1) * model.output_scale
+    gradients = torch.autograd.grad(nodes[-1], nodes[1:], cotangent)
+    places = {layer: (x.detach(), gradient) for layer, x, gradient in zip(model.layers, nodes, gradients, strict=False)}
+    with torch.no_grad():
+        overruled = [_overruled_alone(each, *places[each.layer], len(task.data)) for each in task.smoothing.layers]
+        # Edges that can stand in for each other were all counted. The fewer the rows, the more they overlap.
+        total, edges = sum(map(sum, overruled)), sum(map(_edges, task.smoothing.layers))
+        share = 1 / (1 + 2 * (total - total / edges) / len(task.data))
+        return _update(
+            task, score, [[share * each for each in layer] for layer in overruled], share * total, most_change=5
+        )
+
+
+def _overruled_alone(penalty: LayerPenalty, x: Tensor, gradient: Tensor, rows: int) -> list[float]:
+    weights = gradient.square().mean(1) * (rows / len(x))
+    features = (penalty.layer.basis.expansion().features(x) * weights.sqrt()[:, None, None]).transpose(0, 1)
+    gram = (features.mT @ features).cpu().double()
+    after = _inverse(gram + penalty.exact_matrix) * penalty.layer.out_features
+    return _overruled(penalty, penalty.expected_terms(after, _edges(penalty) / penalty.strengths[0]))
+
+
+def _edges(penalty: LayerPenalty) -> int:
+    return penalty.layer.in_features * penalty.layer.out_features
+
+
+def _inverse(matrices: Tensor) -> Tensor:
+    return torch.linalg.inv(matrices + 1e-14 * matrices.diagonal(0, 1, 2).diag_embed())
+
+
+def _overruled(penalty: LayerPenalty, after: list[float]) -> list[float]:
+    """For each term, the directions that it governed before the data were seen, less those that it governs after."""
+    edges, prior = _edges(penalty), _inverse(penalty.exact_matrix)
+    before = penalty.expected_terms(prior * (edges / len(prior)), edges / penalty.strengths[0])
+    return [max(first - second, 1e-9) for first, second in zip(before, after, strict=True)]
+
+
+def _update(task: Task, score: Score, overruled: list[list[float]], fitted: float, most_change: float) -> float:
+    model: Any = task.model
+    noise, residuals, gain = 1.0, len(task.data) * model.widths[-1], 0.0
+    if task.loss.has_noise_level:
+        noise = max(abs(score.balanced) * len(task.data) / max(residuals - fitted, 0.05 * residuals), 1e-40)
+    for penalty, counts in zip(task.smoothing.layers, overruled, strict=True):
+        strengths = []
+        for strength, ceiling, count, term in zip(
+            penalty.strengths, penalty.ceilings, counts, penalty.terms(), strict=True
+        ):
+            ratio = min(max(count / max(term / noise, 1e-9), 1 / most_change), most_change, ceiling / strength)
+            strengths.append(max(strength * ratio, 1e-60))
+            gain += max((count - term / noise) * math.log(ratio) / 4, 0)
+        penalty.set_strengths(strengths)
+    return gain

@@ -1,0 +1,186 @@
+"""`fit`: checks everything, chooses an optimiser, and runs it stage by stage."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import Module
+
+from kanopy.bases import MAX_GRID
+from kanopy.checks import non_negative, one_of, whole_number
+from kanopy.network import KAN, PLACEMENTS, movable_layers
+from kanopy.training.adaptation import place_knots, set_scalings
+from kanopy.training.choice import choose_optimizer
+from kanopy.training.data import Data, Feeder, read_data
+from kanopy.training.evidence import begin_stage
+from kanopy.training.history import History
+from kanopy.training.losses import Loss, choose_loss
+from kanopy.training.monitor import FINAL_STATUSES, Callback, Monitor
+from kanopy.training.progress import progress_bar
+from kanopy.training.smoothing import Smoothing
+from kanopy.training.starts import choose_start
+from kanopy.training.task import Optimizer, Task, in_mode
+
+
+def fit(
+    model: Module,
+    x: Any,
+    y: Any = None,
+    *,
+    validation: Any = None,
+    weights: Any = None,
+    loss: str | Callable[[Tensor, Tensor], Tensor] = "auto",
+    optimizer: str | Optimizer = "auto",
+    grids: Sequence[int] | None = None,
+    knots: str = "range",
+    smoothing: float | str = "auto",
+    adapt: bool = True,
+    patience: int | None = 20,
+    callback: Callback | None = None,
+    progress: bool | None = None,
+    seed: int | None = None,
+) -> History:
+    """Train a model in place. Ctrl-C ends the fit and leaves the best model so far.
+
+    Args:
+        x: an array or tensor in raw units, a tuple of them for a model with several inputs, or a DataLoader of
+            (input, ..., target).
+        y: the targets, shaped like the outputs, or class numbers. (rows,) and (rows, 1) are the same.
+        validation: (x, y) or a DataLoader. The weights with the lowest validation loss are kept.
+        weights: a relative weight for each row.
+        loss: "mse", "cross_entropy", or a function of (prediction, targets) that gives the mean loss or one for each
+            row. "auto" takes cross-entropy for one whole number a row against several outputs.
+        optimizer: "lm", "lbfgs", "adam", or a `LevenbergMarquardt`, `LBFGS` or `Adam` with settings. "auto" takes the
+            first of these that suits the problem and its size.
+        grids: numbers of intervals to train a `KAN` on, one after another. Without it, only a first fit moves knots.
+        knots: where they go: "range", "quantiles" or "error", as in `refine`.
+        smoothing: the weight of the curves' mean squared curvature, beside a loss of order one. "auto" sets it from
+            the data for a `KAN`, and is 0 for other modules.
+        adapt: False leaves scalings and knots alone, and makes the automatic smoothing 0.
+        patience: leave a grid after this many steps without a lower validation loss. None turns early stopping off,
+            and keeps the last weights.
+        callback: called with the history after each step. It ends the fit by returning True.
+        progress: whether to draw a bar on standard error; by default, if that is a terminal.
+        seed: for shuffling and dropout, in place of torch's global generator.
+
+    >>> from kanopy import KAN
+    >>> x = torch.linspace(0, 10, 200)
+    >>> history = fit(KAN([1, 1], seed=0), x, x.sin(), grids=[5, 20])
+    >>> history.status, history.train_loss[-1] < 1e-7
+    ('converged', True)
+    """
+    feeder = Feeder(model)
+    grids = _checked_grids(model, grids, one_of("knots", knots, PLACEMENTS), adapt)
+    patience = None if patience is None else whole_number("patience", patience)
+    if callback is not None and not callable(callback):
+        raise TypeError(f"callback must be a function of the history, but got {callback!r}")
+    automatic = None if adapt and isinstance(model, KAN) else 0.0
+    strength = automatic if smoothing == "auto" else non_negative("smoothing, if not 'auto',", smoothing)
+
+    with _seeded(seed, feeder.device), in_mode(model, training=False), torch.enable_grad():
+        data, held_out = read_data(feeder, x, y, weights), _read_validation(feeder, validation)
+        criterion = _checked_loss(loss, data, held_out, needs_rows=weights is not None or knots == "error")
+        task = Task(model, data, criterion, Smoothing(model, strength, len(data)))
+        method = choose_optimizer(optimizer, task, grids)
+        history = History(method.name, criterion.name)
+        # Everything is checked, and the model is still as it came.
+        with _in_float64(model, feeder.dtype, method.name == "lm"), progress_bar(progress) as callbacks:
+            monitor = Monitor(task, history, held_out, patience, [*callbacks, *([callback] if callback else [])])
+            try:
+                history.status = _train(task, method, monitor, grids, knots, adapt)
+            except KeyboardInterrupt:
+                history.status = "interrupted"
+            finally:
+                monitor.restore()
+                model.zero_grad()
+    return history
+
+
+def _train(task: Task, method: Optimizer, monitor: Monitor, grids: Sequence[int], knots: str, adapt: bool) -> str:
+    model: Any = task.model
+    is_first = adapt and isinstance(model, KAN) and not model.is_adapted
+    if is_first:
+        set_scalings(model, task)
+    task.loss.calibrate(_probe(task.data), task.data.survey().targets)
+    monitor.record(task.score())
+    schedule: list[int | None] = [*grids] or [None] * is_first  # None keeps each layer's number of intervals
+    if is_first and method.name == "lm":
+        choose_start(model, task, schedule[0])
+    if is_first and method.name != "adam" and len(model.layers) > 1:
+        schedule.insert(0, schedule[0])  # hidden nodes wander far from where they start, and their knots must follow
+    moves_knots = bool(schedule and movable_layers(model))
+    schedule = schedule if moves_knots else [None]
+    for stage, grid in enumerate(schedule):
+        if moves_knots:
+            place_knots(model, task, grid, knots)
+        begin_stage(task, monitor.latest)
+        status = monitor.follow(method.run(task, is_last=stage == len(schedule) - 1), stage, len(schedule))
+        if status in FINAL_STATUSES:
+            break
+    return status
+
+
+@torch.no_grad()
+def _probe(data: Data) -> Tensor:
+    """The model's outputs for the first few rows."""
+    return data.feeder.model(*data.survey().batch(slice(64)).inputs)
+
+
+def _checked_loss(loss: Any, data: Data, held_out: Data | None, needs_rows: bool) -> Loss:
+    criterion = choose_loss(loss, _probe(data), data.survey().targets, needs_rows)
+    for name, each in ("y", data), ("validation y", held_out):
+        if each is not None:
+            criterion.check(_probe(each), each.survey().targets, name)
+    return criterion
+
+
+@contextmanager
+def _in_float64(model: Module, dtype: torch.dtype, is_wanted: bool) -> Iterator[None]:
+    if not is_wanted:
+        yield
+        return
+    try:
+        model.double()
+        yield
+    finally:
+        model.to(dtype)
+
+
+def _checked_grids(model: Module, grids: Any, knots: str, adapt: bool) -> list[int]:
+    if grids is None and knots == "range":
+        return []
+    setting = f"knots={knots!r}" if grids is None else "grids"
+    if not adapt:
+        raise ValueError(f"{setting} moves knots, which adapt=False forbids")
+    if not isinstance(model, KAN) or not movable_layers(model):
+        raise ValueError(f"{setting} needs a kanopy.KAN with a layer that has knots and is not frozen")
+    if grids is None:
+        if model.is_adapted:
+            raise ValueError(f"only a first fit moves knots by itself: give grids as well as {setting}")
+        return []
+    if not hasattr(grids, "__len__") or not len(grids):
+        raise ValueError(f"grids must list numbers of intervals, such as [3, 5, 10], but got {grids!r}")
+    return [whole_number(f"grids[{index}]", grid, 1, MAX_GRID) for index, grid in enumerate(grids)]
+
+
+def _read_validation(feeder: Feeder, validation: Any) -> Data | None:
+    if validation is None:
+        return None
+    if isinstance(validation, torch.utils.data.DataLoader):
+        validation = validation, None
+    if not isinstance(validation, tuple | list) or len(validation) != 2:
+        raise ValueError(f"validation must be a pair (x, y) or a DataLoader, but got a {type(validation).__name__}")
+    return read_data(feeder, validation[0], validation[1], prefix="validation ")
+
+
+@contextmanager
+def _seeded(seed: int | None, device: torch.device) -> Iterator[None]:
+    """Dropout and loaders draw from the global generators, so seed those, and put them back afterwards."""
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus, enabled=seed is not None):
+        if seed is not None:
+            for generator in (torch.default_generator, *(torch.cuda.default_generators[gpu.index] for gpu in gpus)):
+                generator.manual_seed(whole_number("seed", seed, 0))
+        yield

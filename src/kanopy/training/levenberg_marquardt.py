@@ -1,0 +1,91 @@
+"""Levenberg-Marquardt: Gauss-Newton steps, damped until they lower the loss."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn import Parameter
+
+from kanopy.checks import non_negative, whole_number
+from kanopy.training.evidence import weigh_evidence
+from kanopy.training.linearisation import NormalEquations
+from kanopy.training.task import Step, Steps, Task, assign_weights, flat_weights, rough_settings
+
+_WINDOW = 5  # steps whose gains are held against the tolerance together
+_STEPS_PER_EVIDENCE = 4  # weighing it costs about as much as a step
+_ROUNDING = 1e-29  # a balanced loss that float64 cannot improve on
+
+
+@dataclass(frozen=True)
+class LevenbergMarquardt:
+    """Second-order training of a `KAN` on squared error or cross-entropy, in float64 whatever the model's dtype.
+
+    Args:
+        steps: the most steps on the last grid. Earlier grids get a quarter.
+        tolerance: stop when five steps together lower the loss by less than this share of it.
+    """
+
+    name: ClassVar[str] = "lm"
+    steps: int = 100
+    tolerance: float = 2e-3
+
+    def __post_init__(self) -> None:
+        whole_number("steps", self.steps)
+        non_negative("tolerance", self.tolerance)
+
+    def run(self, task: Task, is_last: bool) -> Steps:
+        steps, tolerance = (self.steps, self.tolerance) if is_last else rough_settings(self.steps, self.tolerance)
+        parts: Any = task.model, task.data, task.loss
+        equations, smoothing = NormalEquations(*parts), task.smoothing
+        search = _DampedSearch(task, equations.parameters)
+        gains: list[float] = []
+        evidence_gain = math.inf if smoothing.is_automatic else 0.0
+        for step in range(1, steps + 1):
+            gram, gradient = equations()
+            if smoothing.is_automatic and step % _STEPS_PER_EVIDENCE == 0:
+                hessian, _ = smoothing.added_to(gram, gradient, equations.columns)
+                evidence_gain = weigh_evidence(task, search.score, hessian, equations.columns)
+            gains.append(search.step(*smoothing.added_to(gram, gradient, equations.columns)))
+            yield Step(search.score, step / steps)
+            # A share g of the loss is worth g * rows / 2 in log evidence.
+            is_settled = evidence_gain < max(0.5, tolerance * len(task.data) / 2)
+            if search.score.balanced < _ROUNDING or (
+                step >= _WINDOW and sum(gains[-_WINDOW:]) <= tolerance and is_settled
+            ):
+                return "converged"
+        return "out of steps"
+
+
+class _DampedSearch:
+    """Damping is a multiple of the identity, set by Nielsen's rule from how well each step's gain was predicted."""
+
+    def __init__(self, task: Task, parameters: list[Parameter]) -> None:
+        self._task, self._parameters = task, parameters
+        self.score = task.score()
+        self._damping = 0.01 * len(task.data) * min(self.score.balanced, 1)
+
+    def step(self, hessian: Tensor, gradient: Tensor) -> float:
+        """Move the model to better weights, if there are any nearby, and return the share of the loss gained."""
+        task, weights, diagonal = self._task, flat_weights(self._parameters), hessian.diagonal().clone()
+        before = self.score.balanced * len(task.data) + task.smoothing.value()
+        self._damping = damping = max(self._damping, 1e-15 * diagonal.max().item(), 1e-300)
+        for attempt in range(1, 11):
+            torch.add(diagonal, damping, out=hessian.diagonal())
+            factor, failed = torch.linalg.cholesky_ex(hessian, upper=True)
+            if not failed:
+                move = torch.cholesky_solve(-gradient.unsqueeze(1), factor, upper=True).squeeze(1)
+                assign_weights(self._parameters, weights + move)
+                score = task.score()
+                gain = before - score.balanced * len(task.data) - task.smoothing.value()
+                promised = (move @ (damping * move - gradient)).item()
+                if gain > 0:  # never true of NaN
+                    self._damping = damping * max(0.2, 1 - (2 * gain / max(promised, gain) - 1) ** 3)
+                    self.score = score
+                    return gain / before
+                if promised <= 1e-12 * before:
+                    break
+            damping *= 2**attempt
+        assign_weights(self._parameters, weights)
+        return 0.0

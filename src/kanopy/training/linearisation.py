@@ -1,0 +1,96 @@
+"""A KAN's normal equations.
+
+One row's Jacobian for a layer is its basis values times the gradient at the layer's outputs, so one backward pass
+gives the rows of a whole chunk.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import accumulate, pairwise
+
+import torch
+from torch import Tensor
+from torch.nn import Parameter
+
+from kanopy.kernels import add_gram, jacobian_buffer, write_jacobian
+from kanopy.network import KAN
+from kanopy.nn import KANLinear
+from kanopy.training.data import Batch, Rows
+from kanopy.training.losses import LeastSquaresLoss
+
+_JACOBIAN_NUMBERS = 1 << 20  # held at once, whatever the number of rows: 8 MB stays in the last-level cache
+
+
+class NormalEquations:
+    def __init__(self, model: KAN, data: Rows, loss: LeastSquaresLoss) -> None:
+        self._model, self._data, self._loss = model, data, loss
+        self.parameters = [each for each in model.parameters() if each.requires_grad]
+        self._size = sum(each.numel() for each in self.parameters)
+        # The residuals follow the trainable weights as one more column, so that J'J holds J'r. Frozen weights go last.
+        order = [*self.parameters, torch.empty(1), *(each for each in model.parameters() if not each.requires_grad)]
+        ends = [0, *accumulate(each.numel() for each in order)]
+        self.columns = {each: slice(*span) for each, span in zip(order, pairwise(ends), strict=True)}
+        self._jacobian = jacobian_buffer(min(len(data), max(256, _JACOBIAN_NUMBERS // ends[-1])), ends[-1], order[0])
+
+    def __call__(self) -> tuple[Tensor, Tensor]:
+        """J'J and J'r at the model's present weights."""
+        gram = self._jacobian.new_zeros(self._size + 1, self._size + 1)
+        with _held_still(self.parameters):
+            for batch in self._data.chunks(len(self._jacobian)):
+                for jacobian in self._jacobians(batch):
+                    add_gram(jacobian[:, : self._size + 1], gram, self._model.layers[0].backend)
+        return gram[:-1, :-1].triu(), gram[:-1, -1]
+
+    def _jacobians(self, batch: Batch) -> Iterator[Tensor]:
+        """One matrix for each of the residuals that a row has."""
+        layers = self._model.layers
+        nodes = [self._model.scaled_inputs(batch.inputs[0])]
+        with torch.enable_grad():
+            for layer in layers:
+                nodes.append(layer(nodes[-1]).requires_grad_())
+        with torch.no_grad():
+            residuals, directions = self._loss.linearised(self._model.raw_outputs(nodes[-1]), batch.targets)
+        directions = directions * self._model.output_scale
+        if batch.weights is not None:
+            residuals, directions = (
+                residuals * batch.weights.sqrt()[:, None],
+                directions * batch.weights.sqrt()[:, None, None],
+            )
+        jacobian = self._jacobian[: len(residuals)]
+        for residual, direction in zip(residuals.T, directions.unbind(1), strict=True):
+            hidden = (
+                torch.autograd.grad(nodes[-1], nodes[1:-1], direction, retain_graph=True) if len(layers) > 1 else ()
+            )
+            for layer, x, cotangent in zip(layers, nodes, (*hidden, direction), strict=False):
+                self._write_layer(jacobian, layer, x.detach(), cotangent)
+            jacobian[:, self._size] = residual
+            yield jacobian
+
+    def _write_layer(self, jacobian: Tensor, layer: KANLinear, x: Tensor, cotangent: Tensor) -> None:
+        of_base = None if layer.base_weight is None else jacobian[:, self.columns[layer.base_weight]]
+        write_jacobian(
+            layer.edges(), x, cotangent, jacobian[:, self.columns[layer.coefficients]], of_base, layer.backend
+        )
+        if layer.bias is not None:
+            jacobian[:, self.columns[layer.bias]] = cotangent
+        shapes: dict[str, Tensor] = dict(layer.basis.named_parameters("basis"))  # such as the ends of ReLU bumps
+        if shapes:
+
+            def row_sum(values: dict[str, Tensor], row: Tensor, row_cotangent: Tensor) -> Tensor:
+                return torch.func.functional_call(layer, values, (row,)) @ row_cotangent
+
+            gradients = torch.func.vmap(torch.func.grad(row_sum), (None, 0, 0))(shapes, x, cotangent)
+            for name, parameter in shapes.items():
+                jacobian[:, self.columns[parameter]] = gradients[name].flatten(1)
+
+
+@contextmanager
+def _held_still(parameters: list[Parameter]) -> Iterator[None]:
+    """Spare the backward pass the weights' gradients, of which it would only give the sum over rows."""
+    try:
+        for each in parameters:
+            each.requires_grad_(False)
+        yield
+    finally:
+        for each in parameters:
+            each.requires_grad_(True)
