@@ -9,7 +9,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from kanopy.bases.basis import Array, Basis, checked_domain
+from kanopy.bases.basis import checked_domain
+from kanopy.bases.kernel_basis import Array, KernelBasis
 from kanopy.checks import whole_number
 from kanopy.kernels import Expansion, Table
 
@@ -17,7 +18,7 @@ MAX_GRID = 10_000
 MAX_DEGREE = 7
 
 
-class GridBasis(Basis):
+class GridBasis(KernelBasis):
     """`grid + degree` functions, each non-zero on `degree + 1` neighbouring intervals.
 
     `knots` holds the ends of the intervals, as (inputs, grid + 1), or (1, grid + 1) while all inputs share them. To
@@ -43,12 +44,12 @@ class GridBasis(Basis):
                 f"but got shape {given.shape}"
             )
         self._exact_knots = _rising(exact, "float64")  # outlasts a round trip through float32 or the meta device
-        self.grid = exact.shape[1] - 1
+        self.grid, self.domain = exact.shape[1] - 1, (float(exact.min()), float(exact.max()))
         self.size = self.grid + self.degree
 
     def with_knots(self, knots: ArrayLike) -> Self:
         """A basis of the same family, on the same device, with other knots."""
-        return type(self)(**{**self.config(), "knots": knots}).to(self.knots.device, self.dtype)
+        return type(self)(**{**self.config(), "knots": knots}).to(self.knots)
 
     def config(self) -> dict[str, Any]:
         return {"grid": self.grid, "degree": self.degree}

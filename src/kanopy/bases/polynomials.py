@@ -7,14 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kanopy.bases.basis import Array, Basis, checked_domain
+from kanopy.bases.basis import checked_domain
+from kanopy.bases.kernel_basis import Array, KernelBasis
 from kanopy.checks import whole_number
 from kanopy.kernels import Expansion, Recurrence
 
 MAX_DEGREE = 64
 
 
-class _Polynomials(Basis):
+class _Polynomials(KernelBasis):
     def __init__(self, degree: int = 4, domain: tuple[float, float] = (-1, 1), squash: bool = True) -> None:
         """The polynomials up to `degree`, in tanh(t), where t runs from -1 to 1 across `domain`.
 
@@ -40,10 +41,6 @@ class _Polynomials(Basis):
     def expansion(self) -> Expansion:
         buffers: Any = self._buffers
         return Recurrence(self.size, buffers["steps"], buffers["frame"])
-
-    def bounds(self) -> tuple[Tensor, Tensor]:
-        low, high = torch.tensor(self.domain, dtype=torch.float64).split(1)
-        return low, high
 
     def sample_points(self) -> Tensor:
         nodes = np.polynomial.chebyshev.chebpts1(2 * self.size)

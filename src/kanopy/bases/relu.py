@@ -7,8 +7,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch.nn import Parameter
 
-from kanopy.bases.basis import Array
 from kanopy.bases.grid import GridBasis, table_buffers, times_line
+from kanopy.bases.kernel_basis import Array
 from kanopy.kernels import Bumps, Expansion
 
 
@@ -33,18 +33,24 @@ class ReLUBasis(GridBasis):
     ) -> None:
         super().__init__(grid, degree, domain, knots)
         self.trainable = bool(trainable)
-        self._reset_ends(len(self.knots))
-
-    def _reset_ends(self, inputs: int) -> None:
         if self.trainable:
-            bounds = self.knots.new_tensor(self.extended(self._exact_knots)).expand(inputs, -1)
-            self.starts = Parameter(bounds[:, : self.size].clone(memory_format=torch.contiguous_format))
-            self.ends = Parameter(bounds[:, -self.size :].clone(memory_format=torch.contiguous_format))
+            self._make_ends(len(self.knots))
+
+    def _make_ends(self, inputs: int) -> None:
+        self.starts, self.ends = (Parameter(self.knots.new_empty(inputs, self.size)) for _ in range(2))
+        self.reset_parameters()
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        if self.trainable:
+            bounds = torch.from_numpy(self.extended(self._exact_knots))
+            self.starts.copy_(bounds[:, : self.size])
+            self.ends.copy_(bounds[:, -self.size :])
 
     def for_layer(self, inputs: int) -> Self:
         basis = super().for_layer(inputs)
         if self.trainable and len(self.starts) != inputs:
-            basis._reset_ends(inputs)
+            basis._make_ends(inputs)
         return basis
 
     def config(self) -> dict[str, Any]:

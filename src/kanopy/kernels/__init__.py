@@ -3,7 +3,7 @@
 from kanopy.kernels.base_terms import BASE_TERMS
 from kanopy.kernels.dispatch import BACKENDS, add_gram, jacobian_buffer, sum_edges, write_jacobian
 from kanopy.kernels.edges import Edges, Operands
-from kanopy.kernels.expansions import Bumps, Expansion, Recurrence, Table
+from kanopy.kernels.expansions import Bumps, Expansion, Features, Recurrence, Table
 
 __all__ = [
     "BACKENDS",
@@ -11,6 +11,7 @@ __all__ = [
     "Bumps",
     "Edges",
     "Expansion",
+    "Features",
     "Operands",
     "Recurrence",
     "Table",

@@ -40,11 +40,12 @@ def is_transformed(tensor: Tensor) -> bool:
 def first_gradients(edges: Edges, operands: Operands, needed: tuple[bool, ...]) -> Gradients:
     """Gradients of the plain output in x, coefficients, base weight and bias, and then in the ends of bumps."""
     gradients = launch.backward(edges, operands, needed[0], needed[1] or needed[2], needed[3])
+    basis: Any = edges.basis
     for parameter, is_needed in enumerate(needed[4:], start=1):
         gradient = None
         if is_needed:
             by_function: Any = launch.backward(edges, operands, False, True, by_parameter=parameter)[1]
-            gradient = (by_function * operands.coefficients).sum(-1).sum_to_size(edges.basis[1].shape)
+            gradient = (by_function * operands.coefficients).sum(-1).sum_to_size(basis[parameter].shape)
         gradients += (gradient,)
     return gradients
 
@@ -71,10 +72,12 @@ class _Partial(torch.autograd.Function):
     def backward(ctx: Any, *incoming: Tensor) -> Gradients:
         saved, needed, edges = ctx.saved_tensors, ctx.needs_input_grad, ctx.edges
         operands, has_graph = Operands(*saved[:_OPERANDS]), torch.is_grad_enabled()
-        if is_transformed(incoming[0]) or (has_graph and not isinstance(edges.basis, Table)):
+        if any(is_transformed(each) for each in incoming if each is not None) or (
+            has_graph and not isinstance(edges.basis, Table)
+        ):
             return *_through_reference(edges, ctx.part, saved, needed, incoming), None
         if ctx.part == "output" and operands.scale is None and not has_graph:
-            operands = Operands(*saved[: _OPERANDS - 1], incoming[0])
+            operands = Operands._make((*operands[:-1], incoming[0]))
             gradients = first_gradients(edges, operands, needed[:4] + needed[_OPERANDS:-1])
             return *gradients[:4], None, None, *gradients[4:], None
         if ctx.part == "output":

@@ -1,5 +1,7 @@
 """Chooses, for each call, between the kernels and the reference."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -29,7 +31,8 @@ def _check_memory(edges: Edges, operands: Operands) -> None:
     """The kernels follow raw addresses, so they get only tensors whose layout has been checked."""
     x, coefficients, base_weight, bias = operands[:4]
     assert coefficients is not None
-    basis, inputs, outputs = edges.basis, x.shape[1], coefficients.shape[-1]
+    basis: Any = edges.basis
+    inputs, outputs = x.shape[1], coefficients.shape[-1]
     if not (
         coefficients.shape == (inputs, basis.size, outputs)
         and (base_weight is None if edges.base is None else getattr(base_weight, "shape", None) == (inputs, outputs))

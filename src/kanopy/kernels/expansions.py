@@ -1,10 +1,11 @@
-"""The three forms in which a basis describes itself to the kernels.
+"""The forms in which a basis describes itself to the kernels.
 
-Each is its number of functions followed by tensors, and `features` is its definition in plain PyTorch: x of shape
-(rows, inputs) gives (rows, inputs, size). A leading tensor axis of length 1 is shared by all inputs.
+`features` defines each in plain PyTorch: x of shape (rows, inputs) gives (rows, inputs, size). Those with a kernel
+are their number of functions followed by tensors, in which a leading axis of length 1 is shared by all inputs.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,7 +15,7 @@ class Table(NamedTuple):
     """Piecewise polynomials, of which only `taps` neighbours are non-zero in any cell.
 
     The window of live functions moves up by one from cell to cell, and stands still over the spare cells, which lie
-    half at each end.
+    half at each end. The two outermost cells hold straight lines.
     """
 
     size: int
@@ -31,9 +32,9 @@ class Table(NamedTuple):
         entry = cell + cells * torch.arange(tables, device=x.device)
         frame, piece = self.frames.flatten(0, 1)[entry], self.pieces.flatten(0, 1)[entry]
         position = ((x - frame[..., 0]) * frame[..., 1]).unsqueeze(-1)
-        values = torch.zeros_like(position)
+        values, near = torch.zeros_like(position), position.clamp(-1, 2)  # far out, a power would overflow
         for power in reversed(range(powers)):
-            values = values * position + piece[..., power, :]
+            values = values * (near if power else position) + piece[..., power, :]
         last = self.size - taps
         first = (cell - (cells - last - 1) // 2).clamp(0, last)
         live = first.unsqueeze(-1) + torch.arange(taps, device=x.device)
@@ -73,5 +74,12 @@ class Bumps(NamedTuple):
         return (1 - position.clamp(-1, 1).square()).square()
 
 
-Expansion = Table | Recurrence | Bumps
-EXPANSIONS: dict[str, type[Expansion]] = {kind.__name__: kind for kind in (Table, Recurrence, Bumps)}
+class Features(NamedTuple):
+    """Any differentiable PyTorch function. It has no kernel."""
+
+    size: int
+    features: Callable[[Tensor], Tensor]
+
+
+Expansion = Table | Recurrence | Bumps | Features
+EXPANSIONS: dict[str, Any] = {kind.__name__: kind for kind in (Table, Recurrence, Bumps)}

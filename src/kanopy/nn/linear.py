@@ -81,6 +81,7 @@ class KANLinear(torch.nn.Module):
     def reset_parameters(self, generator: torch.Generator | None = None) -> None:
         if self.coefficients.is_meta:
             return
+        self.basis.reset_parameters()
         weights = initial_weights(self.init, self.basis, self.in_features, self.out_features, generator)
         starts = (*weights, torch.ones(()), torch.zeros(()))
         for parameter, start in zip(

@@ -12,7 +12,7 @@ from kanopy.training.adam import Adam
 from kanopy.training.data import Rows
 from kanopy.training.lbfgs import LBFGS
 from kanopy.training.levenberg_marquardt import LevenbergMarquardt
-from kanopy.training.losses import LeastSquaresLoss
+from kanopy.training.losses import UserLoss
 from kanopy.training.task import Optimizer, Task
 
 _OPTIMIZERS: dict[str, Any] = {"lm": LevenbergMarquardt, "lbfgs": LBFGS, "adam": Adam}
@@ -52,7 +52,7 @@ def _largest_size(task: Task, grids: Sequence[int]) -> int:
 def _obstacle_to_lm(task: Task, weights: int) -> str | None:
     if not isinstance(task.model, KAN):
         return f"trains only a kanopy.KAN, not a {type(task.model).__name__}"
-    if not isinstance(task.loss, LeastSquaresLoss):
+    if isinstance(task.loss, UserLoss):
         return "takes only the losses 'mse' and 'cross_entropy'"
     if not isinstance(task.data, Rows):
         return "takes arrays, not a DataLoader"

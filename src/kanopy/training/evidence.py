@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kanopy.training.losses import LeastSquaresLoss
+from kanopy.training.losses import UserLoss
 from kanopy.training.smoothing import Columns, LayerPenalty
 from kanopy.training.task import Score, Task
 
@@ -57,14 +57,12 @@ def estimate_evidence(task: Task, score: Score) -> float:
         torch.randint(len(rows), (_SAMPLE_ROWS,), generator=generator) if len(rows) > _SAMPLE_ROWS else slice(None)
     )
     nodes = model.nodes(batch.inputs[0].clone().requires_grad_())
+    residuals, directions = task.loss.linearised(model.raw_outputs(nodes[-1]).detach(), batch.targets)
+    if isinstance(task.loss, UserLoss):  # it may hold a constant, which says nothing of the noise
+        score = score._replace(balanced=min(abs(score.balanced), residuals.square().sum(1).mean().item()))
     # With random signs, one backward pass gives the summed squares of the gradients of all outputs.
-    signs = (
-        2 * torch.randint(2, (len(batch.targets), 1, max(2, model.widths[-1])), generator=generator).to(nodes[-1]) - 1
-    )
-    cotangent = signs[:, 0, : model.widths[-1]]
-    if isinstance(task.loss, LeastSquaresLoss):
-        directions = task.loss.linearised(model.raw_outputs(nodes[-1]).detach(), batch.targets)[1]
-        cotangent = (signs[..., : directions.shape[1]] @ directions).squeeze(1) * model.output_scale
+    signs = 2 * torch.randint(2, residuals.shape, generator=generator).to(directions) - 1
+    cotangent = (signs.unsqueeze(1) @ directions).squeeze(1) * model.output_scale
     gradients = torch.autograd.grad(nodes[-1], nodes[1:], cotangent)
     places = {layer: (x.detach(), gradient) for layer, x, gradient in zip(model.layers, nodes, gradients, strict=False)}
     with torch.no_grad():

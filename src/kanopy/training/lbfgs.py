@@ -35,7 +35,7 @@ class LBFGS:
 
     name: ClassVar[str] = "lbfgs"
     steps: int = 100
-    tolerance: float = 1e-4
+    tolerance: float = 1e-6
 
     def __post_init__(self) -> None:
         whole_number("steps", self.steps)

@@ -59,7 +59,7 @@ class LevenbergMarquardt:
 
 
 class _DampedSearch:
-    """Damping is a multiple of the identity, set by Nielsen's rule from how well each step's gain was predicted."""
+    """Damping is nearly a multiple of the identity. Nielsen's rule sets it from how well each gain was predicted."""
 
     def __init__(self, task: Task, parameters: list[Parameter]) -> None:
         self._task, self._parameters = task, parameters
@@ -71,15 +71,17 @@ class _DampedSearch:
         task, weights, diagonal = self._task, flat_weights(self._parameters), hessian.diagonal().clone()
         before = self.score.balanced * len(task.data) + task.smoothing.value()
         self._damping = damping = max(self._damping, 1e-15 * diagonal.max().item(), 1e-300)
+        # A weight that the data hardly touch is hardly damped, so the penalty can smooth it at once.
+        shape = diagonal / (diagonal + 1e-3 * diagonal.median() + 1e-300) + 1e-6
         for attempt in range(1, 11):
-            torch.add(diagonal, damping, out=hessian.diagonal())
+            torch.add(diagonal, shape, alpha=damping, out=hessian.diagonal())
             factor, failed = torch.linalg.cholesky_ex(hessian, upper=True)
             if not failed:
                 move = torch.cholesky_solve(-gradient.unsqueeze(1), factor, upper=True).squeeze(1)
                 assign_weights(self._parameters, weights + move)
                 score = task.score()
                 gain = before - score.balanced * len(task.data) - task.smoothing.value()
-                promised = (move @ (damping * move - gradient)).item()
+                promised = (move @ (damping * shape * move - gradient)).item()
                 if gain > 0:  # never true of NaN
                     self._damping = damping * max(0.2, 1 - (2 * gain / max(promised, gain) - 1) ** 3)
                     self.score = score

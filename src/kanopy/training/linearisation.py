@@ -16,13 +16,13 @@ from kanopy.kernels import add_gram, jacobian_buffer, write_jacobian
 from kanopy.network import KAN
 from kanopy.nn import KANLinear
 from kanopy.training.data import Batch, Rows
-from kanopy.training.losses import LeastSquaresLoss
+from kanopy.training.losses import Loss
 
 _JACOBIAN_NUMBERS = 1 << 20  # held at once, whatever the number of rows: 8 MB stays in the last-level cache
 
 
 class NormalEquations:
-    def __init__(self, model: KAN, data: Rows, loss: LeastSquaresLoss) -> None:
+    def __init__(self, model: KAN, data: Rows, loss: Loss) -> None:
         self._model, self._data, self._loss = model, data, loss
         self.parameters = [each for each in model.parameters() if each.requires_grad]
         self._size = sum(each.numel() for each in self.parameters)

@@ -31,10 +31,6 @@ class Loss(ABC):
     def calibrate(self, prediction: Tensor, targets: Tensor) -> None:  # noqa: B027
         """Find the units to take out."""
 
-
-class LeastSquaresLoss(Loss):
-    """A loss that Gauss-Newton methods can minimise."""
-
     @abstractmethod
     def linearised(self, prediction: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         """Residuals r, (rows, k), and directions d, (rows, k, outputs).
@@ -43,7 +39,7 @@ class LeastSquaresLoss(Loss):
         """
 
 
-class SquaredError(LeastSquaresLoss):
+class SquaredError(Loss):
     name = "mean squared error"
     _spread = torch.ones((), device="cpu")
 
@@ -65,11 +61,11 @@ class SquaredError(LeastSquaresLoss):
         return (_by_row(_difference(prediction, targets)) / self._spread.to(prediction)).square().sum(1)
 
     def linearised(self, prediction: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-        rate = 1 / self._spread.to(prediction)
+        rate = 1 / self._spread.to(prediction).expand(prediction.shape[1])
         return _difference(prediction, targets) * rate, rate.diag().expand(len(prediction), -1, -1)
 
 
-class CrossEntropy(LeastSquaresLoss):
+class CrossEntropy(Loss):
     """Of logits in the last axis against class numbers. A single logit is the log-odds of class 1."""
 
     name = "cross-entropy"
@@ -132,6 +128,18 @@ class UserLoss(Loss):
 
     def balanced(self, prediction: Tensor, targets: Tensor) -> Tensor:
         return self.reported(prediction, targets) / self._unit
+
+    def linearised(self, prediction: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """Rough: one curvature for each output, from a secant, because a loss with a kink has no useful Hessian."""
+
+        def half_gradient(at: Tensor) -> Tensor:
+            at = at.detach().requires_grad_()
+            return torch.autograd.grad(self.balanced(at, targets).sum(), at)[0].nan_to_num(0, 0, 0) / 2
+
+        reach = 0.1 * spread(prediction)[1].to(prediction) * (-1) ** torch.arange(prediction.shape[1]).to(prediction)
+        secant = (half_gradient(prediction + reach) - half_gradient(prediction - reach)).mean(0) / (2 * reach)
+        rate = secant.clamp(min=1e-30).sqrt()
+        return half_gradient(prediction) / rate, rate.diag().expand(len(prediction), -1, -1)
 
 
 def choose_loss(loss: Any, prediction: Tensor, targets: Tensor, needs_rows: bool) -> Loss:

@@ -5,6 +5,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+from torch import Tensor
+
 from kanopy.bases import GridBasis
 from kanopy.training.data import Data
 from kanopy.training.history import History
@@ -40,7 +43,8 @@ class Monitor:
             measure, self._history.progress = self.record(step.score), (stage + step.done) / stages
             if not math.isfinite(self._history.train_loss[-1]):
                 return "diverged"
-            if any([callback(self._history) is True for callback in self._callbacks]):  # noqa: C419 - call them all
+            answers = [callback(self._history) for callback in self._callbacks]
+            if any(isinstance(answer, bool | np.bool_ | Tensor) and answer for answer in answers):
                 return "stopped by callback"
             best, waited = (measure, 0) if measure < best else (best, waited + 1)
             if self._patience is not None and waited >= self._patience:

@@ -17,7 +17,7 @@ def predict(model: Module, x: Any) -> NDArray[Any]:
     Rows pass through in chunks, so memory stays flat. A classifier gives logits. `x` may be a tuple of inputs.
 
     >>> from kanopy import KAN
-    >>> predict(KAN([2, 3, 1]), np.zeros((5, 2))).shape
+    >>> predict(KAN([2, 3, 1]), torch.zeros(5, 2)).shape
     (5, 1)
     """
     feeder = Feeder(model)

@@ -71,7 +71,7 @@ def _describe(
     edges: Edges, x: Tensor, outputs: int
 ) -> tuple[_Plan, tuple[int, int, int, int, int, int, int, int, int]]:
     """The plan for these edges, and the fields of a job from `locator` to `base_powers`."""
-    basis = edges.basis
+    basis: Any = edges.basis
     if isinstance(basis, Table):
         tables, cells, powers, taps = basis.pieces.shape
     else:

@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint wheel-check bench
+
+demo: .venv/base.stamp
+	$(BIN)/kanopy demo
+
+test: .venv/dev.stamp
+	$(BIN)/pytest -q
+
+lint: .venv/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Installs a built wheel into a new environment outside the checkout, and runs the demo there.
+wheel-check: .venv/dev.stamp
+	set -e; away=$$(mktemp -d); trap 'rm -rf "$$away"' EXIT; \
+	$(BIN)/python -m build --outdir "$$away" . > /dev/null; \
+	$(PYTHON) -m venv "$$away/venv"; \
+	"$$away/venv/bin/pip" install --quiet --no-compile --constraint constraints.txt "$$away"/*.whl; \
+	cd "$$away"; venv/bin/kanopy demo
+
+# DATA=folder adds the benchmarks on public data; docs/performance.md says what it must hold.
+bench: .venv/bench.stamp
+	$(BIN)/python benchmarks/layers.py
+	$(BIN)/python benchmarks/fits.py
+	$(BIN)/python benchmarks/resources.py
+	$(if $(DATA),$(BIN)/python benchmarks/real_data.py "$(DATA)")
+
+.venv/base.stamp: pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/dev.stamp: .venv/base.stamp
+	$(INSTALL) --editable ".[dev]"
+	touch $@
+
+# convkan asks for torchvision, which its layers do not use and which would replace the pinned torch.
+.venv/bench.stamp: .venv/base.stamp
+	$(INSTALL) --editable ".[bench]"
+	$(INSTALL) --no-deps convkan==0.0.1.2
+	touch $@

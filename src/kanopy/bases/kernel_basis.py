@@ -1,0 +1,60 @@
+"""Bases that the kernels can evaluate, from buffers that follow from their settings."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from kanopy.bases.basis import Basis
+from kanopy.kernels import Expansion
+
+Array = NDArray[np.float64]
+
+
+class KernelBasis(Basis):
+    @abstractmethod
+    def expansion(self) -> Expansion: ...
+
+    @abstractmethod
+    def config(self) -> dict[str, Any]:
+        """Arguments from which the constructor makes a basis of this shape."""
+
+    @abstractmethod
+    def derived_buffers(self, dtype: torch.dtype) -> dict[str, Array]:
+        """The buffers for a layer of this dtype. Only one named "knots" is saved."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        x, like = torch.as_tensor(x), next(self.buffers())
+        basis = copy.deepcopy(self).to(x) if x.is_floating_point() and x.dtype != like.dtype else self
+        return basis.expansion().features(x.reshape(-1, x.shape[-1] if x.ndim else 1)).reshape(*x.shape, self.size)
+
+    def _derive(self, device: Any = "cpu", dtype: torch.dtype = torch.float64) -> None:
+        for name, array in self.derived_buffers(dtype).items():
+            buffer = torch.tensor(np.ascontiguousarray(array), dtype=dtype, device=device)
+            self.register_buffer(name, buffer, persistent=name == "knots")
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Derive the buffers anew after a move, so that `.double()` gives double precision. Never go below float32."""
+
+        def move(tensor: Tensor) -> Tensor:
+            moved = fn(tensor)
+            return (
+                moved
+                if moved.element_size() >= 4
+                else (moved if tensor.is_meta else tensor).to(moved.device, torch.float32)
+            )
+
+        before = next(self.buffers())
+        super()._apply(move, recurse)
+        after = next(self.buffers())
+        if after is not before or not all(each.is_contiguous() for each in self.buffers()):
+            self._derive(after.device, after.dtype)
+        return self
+
+    def extra_repr(self) -> str:
+        return ", ".join(f"{name}={value}" for name, value in self.config().items())

@@ -1,0 +1,119 @@
+import io
+import re
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import uniform
+
+import kanopy as kp
+from kanopy.cli import main
+
+FRAME = pd.DataFrame(uniform(150, 2) * [30, 0.01] + [300, 0], columns=["air temp", "dose"]).round(6)
+FRAME["yield"] = (500 + 20 * np.sin(FRAME["air temp"] / 15) + 1000 * FRAME["dose"]).round(4)
+CLEAN = FRAME.to_csv(index=False)
+
+
+@pytest.fixture
+def kanopy(tmp_path, monkeypatch, capsys):
+    """Runs the command in an empty folder, and gives its output, or the message with which it failed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*args, table=CLEAN):
+        (tmp_path / "t.csv").write_bytes(table if isinstance(table, bytes) else table.encode())
+        monkeypatch.setattr(sys, "argv", ["kanopy", *args])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        output = capsys.readouterr().out
+        return stop.value.code or output
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    network = kp.KAN([2, 1], seed=0, input_names=["air temp", "dose"], output_names=["yield"])
+    kp.fit(network, FRAME.iloc[:, :2], FRAME["yield"])
+    path = tmp_path_factory.mktemp("model") / "m.kan"
+    kp.save(network, path)
+    return str(path)
+
+
+def test_fit_then_predict(kanopy):
+    report = kanopy("fit", "t.csv", "--target", "yield", "--out", "m.kan")
+    assert float(re.search(r"Held-out RMSE: (\S+) on 30 rows", report)[1]) < 0.1
+    result = pd.read_csv(
+        io.StringIO(kanopy("predict", "m.kan", "t.csv", table=FRAME[["dose", "air temp"]].to_csv(index=False)))
+    )
+    assert list(result.columns) == ["dose", "air temp", "predicted_yield"]
+    np.testing.assert_allclose(result["predicted_yield"], FRAME["yield"], atol=0.3)
+
+
+def test_row_numbers_and_ignored_columns_are_no_inputs(kanopy):
+    kanopy(
+        "fit", "t.csv", "--target", "Yield", "--ignore", "note", "--out", "m.kan", table=FRAME.assign(note="x").to_csv()
+    )
+    assert kp.load("m.kan").input_names == ["air temp", "dose"]
+
+
+def test_the_demo_reaches_seven_digits_and_writes_nothing(kanopy, tmp_path):
+    assert float(re.search(r"^ +100 +\d+ +(\S+)", kanopy("demo"), re.MULTILINE)[1]) < 2e-7
+    assert [each.name for each in tmp_path.iterdir()] == ["t.csv"]
+
+
+@pytest.mark.parametrize(
+    ("table", "options"),
+    [
+        ("\ufeff" + CLEAN.replace("\n", "\r\n"), []),
+        (CLEAN.replace(",", "\t"), []),
+        (CLEAN.replace(",", " ; "), []),
+        ("\n,,\n" + CLEAN.replace("\n", "\n\n", 5) + ",,\n\n", []),
+        (CLEAN.replace("\n", ",\n"), []),
+        (CLEAN.replace("air temp", "Air_Temp "), []),
+        (FRAME.to_csv(index=False, sep=";", decimal=","), ["--decimal", ","]),
+        (CLEAN.encode("utf-16"), ["--encoding", "utf-16"]),
+    ],
+    ids=["windows", "tabs", "semicolons", "empty rows", "empty column", "names", "decimal commas", "utf-16"],
+)
+def test_files_as_people_save_them(kanopy, model, table, options):
+    expected = pd.read_csv(io.StringIO(kanopy("predict", model, "t.csv"))).iloc[:, -1]
+    output = kanopy("predict", model, "t.csv", *options, table=table)
+    got = pd.read_csv(io.StringIO(output), decimal="," if "--decimal" in options else ".").iloc[:, -1]
+    assert got.tolist() == expected.tolist()
+
+
+def test_text_stays_text_and_nothing_is_overwritten(kanopy, model):
+    table = "=name,air temp,dose,predicted_yield\n=1+1,300,-0.001,007\n"
+    header, row = kanopy("predict", model, "t.csv", table=table).splitlines()
+    assert header == "'=name,air temp,dose,predicted_yield,predicted_yield_new"
+    assert row.startswith("'=1+1,300,-0.001,007,5")
+
+
+@pytest.mark.parametrize(
+    ("args", "table", "message"),
+    [
+        ("fit missing.csv --target yield", CLEAN, "missing.csv: No such file"),
+        ("fit t.csv --target crop", CLEAN, "no column 'crop'; its first row names 'air temp', 'dose', 'yield'"),
+        ("fit t.csv --target yield", "", "is empty"),
+        ("fit t.csv --target yield", "a,yield\n1,2\n", "at least 10 rows, but t.csv has 1"),
+        ("fit t.csv --target yield", "yield\n" + "1\n" * 20, "no column to predict"),
+        ("fit t.csv --target yield", CLEAN + "1,,3\n", "row 152, column 'dose' is empty"),
+        ("fit t.csv --target yield", CLEAN + "\n1,high,3\n", "row 153, column 'dose': 'high' is not a finite number"),
+        ("fit t.csv --target yield", CLEAN + "1,inf,3\n", "'inf' is not a finite number"),
+        ("fit t.csv --target yield", CLEAN + "1,2,3,4\n", "line 152"),
+        ("fit t.csv --target yield", CLEAN.replace("dose", "yield"), "names two columns 'yield'"),
+        ("fit t.csv --target yield", FRAME.to_csv(index=False, sep=";", decimal=","), "pass --decimal ,"),
+        ("fit t.csv --target yield --decimal ,", CLEAN, "pass --decimal ."),
+        ("fit t.csv --target yield", CLEAN.encode("utf-16"), "pass --encoding"),
+        ("fit t.csv --target yield", "a," * 3000, "the limit is 2000"),
+        ("fit t.csv --target yield --out t.csv", CLEAN, "would overwrite the table"),
+        ("fit t.csv --target yield --out no/m.kan", CLEAN, "cannot save"),
+        ("predict t.csv t.csv", CLEAN, "not a Kanopy model"),
+        ("predict MODEL t.csv", "dose\n1\n", "no column 'air temp'"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 50 else "",
+)
+def test_bad_input_gets_one_line(kanopy, model, args, table, message):
+    error = kanopy(*args.replace("MODEL", model).split(), table=table)
+    assert error.startswith("kanopy: ") and message in error and "\n" not in error

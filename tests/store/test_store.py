@@ -1,0 +1,128 @@
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from support import every_basis, run_python, state_of, uniform
+from torch.testing import assert_close
+
+import kanopy as kp
+
+X = uniform(60, 2) * 40
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.kan"
+
+
+def rewrite_header(path, edit):
+    with safetensors.safe_open(path, "pt") as file:
+        header = json.loads(file.metadata()["kanopy"])
+    edit(header)
+    path.write_bytes(safetensors.torch.save(safetensors.torch.load(path.read_bytes()), {"kanopy": json.dumps(header)}))
+
+
+@every_basis
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16], ids=str)
+def test_a_round_trip_is_exact(basis, dtype, path):
+    model = kp.KAN([2, 3, 1], basis, "identity", seed=0, input_names=["a", "ü"], output_names=["y"])
+    kp.fit(model, X, X.prod(1), optimizer=kp.LevenbergMarquardt(steps=2))
+    model.to(dtype).layers[0].bias.requires_grad_(False)
+    kp.save(model, path)
+    random_state, loaded = torch.get_rng_state(), kp.load(str(path))
+    assert np.array_equal(kp.predict(loaded, X), kp.predict(model, X))
+    assert_close(state_of(loaded), state_of(model), rtol=0, atol=0)
+    assert [each.requires_grad for each in loaded.parameters()] == [each.requires_grad for each in model.parameters()]
+    assert (repr(loaded), loaded.input_names) == (repr(model), ["a", "ü"])
+    assert torch.equal(torch.get_rng_state(), random_state)
+
+
+def test_a_refined_model_opens_in_a_new_process(path):
+    model = kp.refine(kp.KAN([2, 3, 1], seed=0), X, 13, "quantiles")
+    kp.save(model, path)
+    code = "import sys, kanopy as kp; print(kp.predict(kp.load(sys.argv[1]), [[3, 4]]).item())"
+    assert float(run_python(code, path).stdout) == kp.predict(model, [[3, 4]]).item()
+
+
+def test_the_file_of_format_1_still_opens():
+    model = kp.load(Path(__file__).with_name("format-1.kan"))
+    x = uniform(50, 2) * 0.9
+    assert (model.input_names, model.output_names) == (["a", "b"], ["y"])
+    np.testing.assert_allclose(kp.predict(model, 100 + 10 * x)[:, 0], 50 * np.sin(x[:, 0] + x[:, 1] ** 2), atol=0.05)
+    assert kp.predict(model, [[103, 120]]).item() == pytest.approx(4.3791340969461965, rel=1e-12)
+
+
+def test_a_users_own_module_loads_into_a_new_one(path):
+    def build(grid):
+        shared = torch.nn.Linear(2, 2)
+        return torch.nn.Sequential(shared, shared, kp.nn.KANLinear(2, 1, kp.BSpline(grid), spline_weight=True))
+
+    model = build(9)
+    kp.save(model, path)
+    with pytest.raises(ValueError, match="your own Sequential"):
+        kp.load(path)
+    assert np.array_equal(kp.predict(kp.load(path, into=build(5)), X), kp.predict(model, X))
+    other = torch.nn.Sequential(torch.nn.Linear(2, 2))
+    before = state_of(other)
+    with pytest.raises(ValueError, match="does not fit"):
+        kp.load(path, into=other)
+    assert_close(state_of(other), before)
+
+
+def test_a_model_with_a_swapped_layer_is_not_rebuilt_as_something_else(path):
+    model = kp.KAN([2, 3, 1])
+    model.layers[1] = kp.nn.KANLinear(3, 1, base="identity")
+    kp.save(model, path)
+    with pytest.raises(ValueError, match="into="):
+        kp.load(path)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes()[:-9]), "cut short"),
+        (lambda path: path.write_bytes(b""), "not a Kanopy model"),
+        (lambda path: torch.save({"a": 1}, path), "not a Kanopy model"),
+        (lambda path: safetensors.torch.save_file({"a": torch.ones(1)}, path), "not a Kanopy model"),
+        (lambda path: rewrite_header(path, lambda header: header.update(format=99)), "format 99.*upgrade"),
+        (lambda path: rewrite_header(path, lambda header: header["model"].update(kind="os.system")), "cannot build"),
+        (
+            lambda path: rewrite_header(path, lambda header: header["model"]["config"].update(device="cpu")),
+            "cannot build",
+        ),
+        (
+            lambda path: rewrite_header(path, lambda header: header["model"]["config"].update(widths=[10**6] * 3)),
+            "lacks",
+        ),
+    ],
+)
+def test_a_bad_file_is_named(spoil, message, path):
+    kp.save(kp.KAN([2, 3, 1]), path)
+    spoil(path)
+    with pytest.raises(ValueError, match=rf"model\.kan.*{message}"):
+        kp.load(path)
+
+
+def test_a_crash_while_saving_leaves_the_earlier_file(path, monkeypatch):
+    def fail(_):
+        raise OSError(28, "No space left on device")
+
+    kp.save(kp.KAN([2, 1]), path)
+    earlier = path.read_bytes()
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(OSError, match=r"No space.*model\.kan"):
+        kp.save(kp.KAN([2, 5, 1]), path)
+    assert path.read_bytes() == earlier and list(path.parent.iterdir()) == [path]
+
+
+def test_saving_again_keeps_a_private_file_private_and_a_loaded_model_whole(path):
+    kp.save(kp.KAN([2, 1], seed=0), path)
+    path.chmod(0o600)
+    loaded = kp.load(path)
+    kp.save(kp.KAN([2, 1], seed=1), path)
+    assert path.stat().st_mode & 0o077 == 0
+    assert_close(state_of(loaded), state_of(kp.KAN([2, 1], seed=0)))

@@ -1,0 +1,112 @@
+"""What the default settings achieve."""
+
+import numpy as np
+import pytest
+import torch
+from sklearn.datasets import load_digits, load_iris
+from support import every_basis, rmse, uniform
+
+import kanopy as kp
+
+
+def exp_sin(x):
+    return np.exp(np.sin(np.pi * x[:, 0]) + x[:, 1] ** 2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_smooth_function_to_seven_digits(seed):
+    model, x, fresh = kp.KAN([2, 1, 1], seed=seed, dtype=torch.float64), uniform(1000, 2, seed), uniform(1000, 2, 99)
+    history = kp.fit(model, x, exp_sin(x), grids=[3, 5, 10, 20, 50, 100])
+    assert (history.optimizer, history.status, history.grid[-1]) == ("lm", "converged", 100)
+    assert rmse(model, fresh, exp_sin(fresh)) < 2e-7
+
+
+def test_refining_and_fitting_by_hand_does_as_well():
+    model, x, fresh = kp.KAN([2, 1, 1], seed=0, dtype=torch.float64), uniform(1000, 2), uniform(1000, 2, 99)
+    for grid in 5, 10, 20, 50, 100:
+        model = kp.refine(model, x, grid)
+        kp.fit(model, x, exp_sin(x))
+    assert rmse(model, fresh, exp_sin(fresh)) < 1e-6
+
+
+def test_a_kink():
+    model, x, fresh = kp.KAN([2, 4, 1], kp.BSpline(degree=4), seed=0), uniform(3000, 2), uniform(1000, 2, 99)
+    kp.fit(model, x, abs(x[:, 0] - np.cos(x[:, 1])), grids=[3, 5, 10, 20])
+    assert np.median(abs(kp.predict(model, fresh)[:, 0] - abs(fresh[:, 0] - np.cos(fresh[:, 1])))) < 3e-4
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_narrow_network_escapes_a_bad_start(seed):
+    model, x = kp.KAN([2, 1, 1], seed=seed), uniform(500, 2, seed)
+    y = np.exp(-2 * (x**2).sum(1))
+    kp.fit(model, x, y)
+    assert rmse(model, x, y) < 0.01 * y.std()
+
+
+@pytest.mark.parametrize("optimizer", ["auto", "lbfgs", kp.Adam(epochs=150)], ids=str)
+def test_raw_units(optimizer):
+    x = np.random.default_rng(0).uniform([290, 0], [340, 0.001], (700, 2))
+    y, model = 10000 + 50 * np.sin(x[:, 0] / 8) + 20000 * x[:, 1], kp.KAN([2, 3, 1], seed=0)
+    kp.fit(model, x[:500], y[:500], optimizer=optimizer, seed=0)
+    assert 1 - (rmse(model, x[500:], y[500:]) / y.std()) ** 2 > 0.999
+
+
+def test_a_huge_offset_and_targets_in_very_different_units():
+    t = uniform(300, 1)
+    x, y, model = 1.7e9 + 100 * t, np.hstack([1e6 * np.sin(2 * t), 1e-6 * t**2]), kp.KAN([1, 2], kp.BSpline(10), seed=0)
+    kp.fit(model, x, y)
+    assert (abs(kp.predict(model, x) - y).max(0) < 1e-3 * y.std(0)).all()
+
+
+@pytest.mark.parametrize("optimizer", ["auto", "lbfgs", "adam"])
+@pytest.mark.parametrize(("widths", "grid"), [([1, 3, 1], 5), ([1, 1], 100)], ids=str)
+def test_noise_is_not_learned(widths, grid, optimizer):
+    x, fresh, model = uniform(100, 1), uniform(1000, 1, 1), kp.KAN(widths, kp.BSpline(grid), seed=0)
+    kp.fit(model, x, x + x**2 + np.random.default_rng(2).normal(0, 0.3, x.shape), optimizer=optimizer, seed=0)
+    assert np.hypot(rmse(model, fresh, fresh + fresh**2), 0.3) < 0.33
+
+
+@pytest.mark.parametrize("optimizer", ["auto", "lbfgs", kp.Adam(epochs=200)], ids=str)
+@pytest.mark.parametrize("grids", [[60], [3, 10, 60]], ids=str)
+def test_a_fine_pattern_is_not_taken_for_noise(optimizer, grids):
+    x, model = uniform(400, 1), kp.KAN([1, 1], seed=0)
+    y = np.sin(25 * x) + np.random.default_rng(2).normal(0, 0.1, x.shape)
+    kp.fit(model, x, y, grids=grids, optimizer=optimizer, seed=0)
+    assert rmse(model, x, np.sin(25 * x)) < 0.06
+
+
+@every_basis
+def test_each_basis_learns_a_sine(basis):
+    x, model = uniform(200, 1), kp.KAN([1, 1], basis, seed=0)
+    kp.fit(model, x, np.sin(3 * x))
+    assert rmse(model, x, np.sin(3 * x)) < 0.05
+
+
+@pytest.mark.parametrize("y", [np.zeros(50), np.full(50, 7.5)], ids=["zero", "constant"])
+@pytest.mark.parametrize("rows", [50, 2, 1])
+@pytest.mark.parametrize("optimizer", ["lm", "lbfgs"])
+def test_constant_targets_and_tiny_data(y, rows, optimizer):
+    x, model = uniform(rows, 2), kp.KAN([2, 2, 1], seed=0)
+    kp.fit(model, x, y[:rows], optimizer=optimizer)
+    assert rmse(model, x, y[:rows]) < 1e-3
+
+
+def test_classes_by_gauss_newton():
+    x, labels = load_iris(return_X_y=True)
+    model = kp.KAN([4, 3, 3], seed=0)
+    history = kp.fit(model, x[::2], labels[::2])
+    assert (history.optimizer, history.loss) == ("lm", "cross-entropy")
+    assert (kp.predict(model, x[1::2]).argmax(1) == labels[1::2]).mean() > 0.92
+
+
+def test_one_logit_gives_calibrated_odds():
+    x, model = uniform(4000, 1), kp.KAN([1, 1], seed=0)
+    kp.fit(model, x, np.random.default_rng(1).random(x.shape) < 1 / (1 + np.exp(-2 * x)), loss="cross_entropy")
+    assert rmse(model, x, 2 * x) < 0.12
+
+
+def test_a_large_model_gets_adam_and_reads_digits():
+    x, labels = load_digits(return_X_y=True)
+    model = kp.KAN([64, 40, 10], seed=0)
+    assert kp.fit(model, x[::2], labels[::2], seed=0).optimizer == "adam"
+    assert (kp.predict(model, x[1::2]).argmax(1) == labels[1::2]).mean() > 0.95
