@@ -3,6 +3,7 @@
 import argparse
 import statistics
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -49,17 +50,20 @@ def ours(widths: Sequence[int], basis: kp.Basis, dtype: torch.dtype = torch.floa
 def against_peers() -> None:
     libraries = ["inkan", "flashkan", "efficient-kan", "pykan"]
     for title, mode in MODES.items():
-        print_header(f"{title}, ms", ["Widths / intervals / rows", "Kanopy", *libraries, "Speed-up", "MLP"])
+        print_header(
+            f"{title}, ms", ["Widths / intervals / rows", "Kanopy", *libraries, "Speed-up", "MLP", "No bias", "`KAN`"]
+        )
         ratios = []
         for shape in SHAPES:
             models = {"ours": ours(shape.widths, kp.BSpline(shape.grid)), "mlp": mlp(shape.widths)}
+            models["no bias"] = stack(shape.widths, partial(kp.nn.KANLinear, basis=kp.BSpline(shape.grid), bias=False))
+            models["KAN"] = kp.KAN(shape.widths, kp.BSpline(shape.grid))
             models |= cubic_peers(shape.widths, shape.grid)
             times = medians({name: mode(model, shape.data()) for name, model in models.items()})
             best = [min(time for name, time in times.items() if name.startswith(library)) for library in libraries]
             ratios.append(min(best) / times["ours"])
-            print_row(
-                [shape, *(1e3 * each for each in (times["ours"], *best)), f"{ratios[-1]:.1f}x", 1e3 * times["mlp"]]
-            )
+            beside = [1e3 * times[name] for name in ("mlp", "no bias", "KAN")]
+            print_row([shape, *(1e3 * each for each in (times["ours"], *best)), f"{ratios[-1]:.2f}x", *beside])
         print(f"\nGeometric mean of the speed-ups: {statistics.geometric_mean(ratios):.1f}x")
 
 

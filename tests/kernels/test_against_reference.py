@@ -34,7 +34,7 @@ def assert_agree(layers, x):
 @both_dtypes
 @given(
     inputs=st.integers(1, 70),
-    outputs=st.integers(1, 150),
+    outputs=st.one_of(st.just(1), st.integers(1, 150)),
     rows=st.integers(1, 700),
     grid=st.integers(1, 130),
     seed=st.integers(0, 99),
@@ -52,8 +52,9 @@ def test_every_basis(basis, dtype):
 
 
 @pytest.mark.parametrize("degree", range(8))
-def test_every_degree_with_x_on_each_knot(degree):
-    layers = twins(2, 3, kp.BSpline(7, degree))
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_every_degree_with_x_on_each_knot(degree, outputs):
+    layers = twins(2, outputs, kp.BSpline(7, degree))
     knots = layers[0].basis.knots[0]
     x = torch.cat([knots, knots.nextafter(knots + 1), knots.nextafter(knots - 1), torch.randn(50) * 2])
     assert_agree(layers, torch.stack([x, x.flip(0)], dim=1))
@@ -62,8 +63,9 @@ def test_every_degree_with_x_on_each_knot(degree):
 @pytest.mark.parametrize(
     "options", [{"base": None}, {"base": "identity"}, {"bias": False}, {"spline_weight": True}], ids=str
 )
-def test_every_option(options):
-    assert_agree(twins(5, 3, None, **options), torch.randn(40, 5, dtype=torch.float64))
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_every_option(options, outputs):
+    assert_agree(twins(5, outputs, None, **options), torch.randn(40, 5, dtype=torch.float64))
 
 
 def test_very_wide_outputs_and_unsquashed_polynomials():

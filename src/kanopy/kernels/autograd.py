@@ -37,7 +37,7 @@ def is_transformed(tensor: Tensor) -> bool:
     )
 
 
-def first_gradients(edges: Edges, operands: Operands, needed: tuple[bool, ...]) -> Gradients:
+def first_gradients(edges: Edges, operands: Gradients, needed: tuple[bool, ...]) -> Gradients:
     """Gradients of the plain output in x, coefficients, base weight and bias, and then in the ends of bumps."""
     gradients = launch.backward(edges, operands, needed[0], needed[1] or needed[2], needed[3])
     basis: Any = edges.basis
@@ -45,14 +45,13 @@ def first_gradients(edges: Edges, operands: Operands, needed: tuple[bool, ...]) 
         gradient = None
         if is_needed:
             by_function: Any = launch.backward(edges, operands, False, True, by_parameter=parameter)[1]
-            gradient = (by_function * operands.coefficients).sum(-1).sum_to_size(basis[parameter].shape)
+            gradient = (by_function * operands[1]).sum(-1).sum_to_size(basis[parameter].shape)
         gradients += (gradient,)
     return gradients
 
 
 def differentiable(edges: Edges, part: Part, operands: Operands) -> Any:
-    ends = edges.basis[1:] if isinstance(edges.basis, Bumps) else ()
-    return _Partial.apply(*operands, *ends, (edges, part))
+    return _apply(*operands, *(edges.basis[1:] if type(edges.basis) is Bumps else ()), (edges, part))
 
 
 class _Partial(torch.autograd.Function):
@@ -60,33 +59,35 @@ class _Partial(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, *args: Any) -> Any:
-        ctx.edges, ctx.part = edges, part = args[-1]
+        ctx.request = edges, part = args[-1]
         ctx.save_for_backward(*args[:-1])
-        operands = Operands(*args[:_OPERANDS])
         if part == "output":
-            return launch.forward(edges, operands)
-        gradients = launch.backward(edges, operands, part == "input", part == "weights")
+            return launch.forward(edges, args[:_OPERANDS])
+        gradients = launch.backward(edges, args[:_OPERANDS], part == "input", part == "weights")
         return gradients[0] if part == "input" else gradients[1:3]
 
     @staticmethod
-    def backward(ctx: Any, *incoming: Tensor) -> Gradients:
-        saved, needed, edges = ctx.saved_tensors, ctx.needs_input_grad, ctx.edges
-        operands, has_graph = Operands(*saved[:_OPERANDS]), torch.is_grad_enabled()
-        if any(is_transformed(each) for each in incoming if each is not None) or (
-            has_graph and not isinstance(edges.basis, Table)
-        ):
-            return *_through_reference(edges, ctx.part, saved, needed, incoming), None
-        if ctx.part == "output" and operands.scale is None and not has_graph:
-            operands = Operands._make((*operands[:-1], incoming[0]))
-            gradients = first_gradients(edges, operands, needed[:4] + needed[_OPERANDS:-1])
+    def backward(ctx: Any, *incoming: Any) -> Gradients:
+        saved, needed, (edges, part) = ctx.saved_tensors, ctx.needs_input_grad, ctx.request
+        has_graph = torch.is_grad_enabled()
+        is_hidden = is_transformed(incoming[0]) or (part == "weights" and edges.base and is_transformed(incoming[1]))
+        if is_hidden or (has_graph and not isinstance(edges.basis, Table)):
+            return *_through_reference(edges, part, saved, needed, incoming), None
+        if part == "output" and edges.order == 0 and not has_graph:  # ordinary training: one fused pass
+            gradients = first_gradients(edges, (*saved[:5], incoming[0]), needed[:4] + needed[_OPERANDS:-1])
             return *gradients[:4], None, None, *gradients[4:], None
-        if ctx.part == "output":
+        operands = Operands(*saved[:_OPERANDS])
+        if part == "output":
             operands = operands._replace(cotangent=incoming[0])
-        elif ctx.part == "weights":
+        elif part == "weights":
             operands = operands._replace(coefficients=incoming[0], base_weight=incoming[1])
         else:
             operands = operands._replace(scale=incoming[0])
-        return *_other_partials(edges, ctx.part, operands, needed), None
+        return *_other_partials(edges, part, operands, needed), None
+
+
+# Function.apply adds only checks for torch.func, which never gets here, and they cost a small layer 3 microseconds.
+_apply = super(torch.autograd.Function, _Partial).apply
 
 
 def _other_partials(edges: Edges, part: Part, operands: Operands, needed: tuple[bool, ...]) -> Gradients:

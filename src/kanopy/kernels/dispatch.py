@@ -29,25 +29,26 @@ def _has_kernel(edges: Edges, x: Tensor, backend: str) -> bool:
 
 def _check_memory(edges: Edges, operands: Operands) -> None:
     """The kernels follow raw addresses, so they get only tensors whose layout has been checked."""
-    x, coefficients, base_weight, bias = operands[:4]
+    x, coefficients, base_weight, bias, _, _ = operands
     assert coefficients is not None
     basis: Any = edges.basis
-    inputs, outputs = x.shape[1], coefficients.shape[-1]
+    inputs, outputs, dtype, table = x.shape[1], coefficients.shape[-1], x.dtype, basis[-1]
     if not (
         coefficients.shape == (inputs, basis.size, outputs)
-        and (base_weight is None if edges.base is None else getattr(base_weight, "shape", None) == (inputs, outputs))
+        and (edges.base is None if base_weight is None else edges.base and base_weight.shape == (inputs, outputs))
         and (bias is None or bias.shape == (outputs,))
-        and (isinstance(basis, Recurrence) or basis[1].shape[0] in (1, inputs))
+        and (type(basis) is Recurrence or table.shape[0] in (1, inputs))
+        and table.is_contiguous()
     ):
         shapes = [None if each is None else tuple(each.shape) for each in (coefficients, base_weight, bias)]
         raise ValueError(
             f"coefficients, base_weight and bias have shapes {shapes}, which do not fit {inputs} inputs, "
             f"a basis of {basis.size} functions and base={edges.base!r}"
         )
-    for tensor in (coefficients, base_weight, bias, *basis[1:]):
-        if tensor is not None and not (tensor.dtype is x.dtype and tensor.is_cpu):
+    for tensor in coefficients, base_weight, bias, basis[1], table:
+        if tensor is not None and not (tensor.dtype is dtype and tensor.is_cpu):
             raise ValueError(
-                f"the input is {x.dtype} on {x.device}, but the layer holds {tensor.dtype} on {tensor.device}"
+                f"the input is {dtype} on {x.device}, but the layer holds {tensor.dtype} on {tensor.device}"
             )
 
 

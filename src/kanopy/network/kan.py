@@ -76,11 +76,13 @@ class KAN(torch.nn.Module):
     def scaled_inputs(self, x: Tensor) -> Tensor:
         if x.shape[-1:] != (self.widths[0],):
             raise ValueError(f"the model takes {self.widths[0]} columns, but the input has shape {tuple(x.shape)}")
-        shift = self.input_shift
-        return ((x - shift) / self.input_scale).to(shift.dtype)  # narrowed last, so that a large offset costs nothing
+        buffers: Any = self._buffers  # much quicker to read than a module's attributes
+        scaled, dtype = (x - buffers["input_shift"]) / buffers["input_scale"], buffers["input_shift"].dtype
+        return scaled if scaled.dtype == dtype else scaled.to(dtype)  # narrowed last, so a large offset costs nothing
 
     def raw_outputs(self, nodes: Tensor) -> Tensor:
-        return torch.addcmul(self.output_shift, nodes, self.output_scale)
+        buffers: Any = self._buffers
+        return torch.addcmul(buffers["output_shift"], nodes, buffers["output_scale"])
 
     def nodes(self, x: Tensor) -> list[Tensor]:
         """The values of every layer of nodes, from the scaled inputs to the outputs before their scaling."""

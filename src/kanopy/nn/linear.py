@@ -91,25 +91,34 @@ class KANLinear(torch.nn.Module):
                 parameter.copy_(start)
 
     def edges(self) -> Edges:
-        return Edges(self.basis.expansion(), self.base)
+        basis: Any = self._modules["basis"]
+        return Edges(basis.expansion(), self.base)
+
+    def _weights(self) -> tuple[Any, ...]:
+        """A module's attributes are slow to read, so go round them, unless a parametrisation has taken one over."""
+        held = self._parameters
+        try:
+            return held["coefficients"], held["base_weight"], held["spline_weight"], held["bias"]
+        except KeyError:
+            return self.coefficients, self.base_weight, self.spline_weight, self.bias
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.shape[-1:] != (self.in_features,):
+        axes = input.ndim
+        if not axes or input.shape[-1] != self.in_features:
             raise ValueError(
                 f"the layer takes {self.in_features} features in the last axis, but the input has shape "
                 f"{tuple(input.shape)}"
             )
-        coefficients: Tensor = self.coefficients
-        spline_weight = self.spline_weight
+        coefficients, base_weight, spline_weight, bias = self._weights()
         if spline_weight is not None:
             coefficients = coefficients * spline_weight.unsqueeze(1)
-        x = input if input.ndim == 2 else input.reshape(-1, self.in_features)
-        operands = Operands(x, coefficients, self.base_weight, self.bias)
+        x = input if axes == 2 else input.reshape(-1, self.in_features)
+        operands = Operands(x, coefficients, base_weight, bias)
         if x.element_size() < 4 or torch._C._is_any_autocast_enabled():
             y = self._in_mixed_precision(operands)
         else:
             y = sum_edges(self.edges(), operands, self.backend)
-        return y if input.ndim == 2 else y.reshape(*input.shape[:-1], self.out_features)
+        return y if axes == 2 else y.reshape(*input.shape[:-1], self.out_features)
 
     def _in_mixed_precision(self, operands: Operands) -> Tensor:
         """Half precision cannot place x within a fine grid, so widen it, and narrow the result as `nn.Linear` would."""

@@ -20,6 +20,7 @@ class Variant:
     powers: int = 0  # terms of each polynomial in a table
     dense: bool = False  # whether every basis function is live, with values stored by tap rather than by row
     base: bool = False
+    single: bool = False  # whether the vectors run over the taps, for a table with one output
 
     @property
     def padded_taps(self) -> int:
@@ -49,31 +50,34 @@ class Job(NamedTuple):
     inputs: int
     outputs: int
     block: int  # rows at once
-    x: int
-    # The basis, which only the locator reads.
+    span: int = 0  # outputs (forward) or inputs (backward) in a task
+    shard: int = 0  # rows in a task of the backward kernel
+    pitch: int = 0  # distance between the rows of a Jacobian
+    finished: int = 0  # tasks, counted by the backward kernel
+    # The basis.
+    is_chained: int = 1  # whether the locator sorts rows into runs
     locator: int = 0
     size: int = 0
     cells: int = 0
     per_input: int = 0  # 1 where each input has its own table, 0 where they share one
-    basis_0: int = 0
-    basis_1: int = 0
-    basis_2: int = 0
     base_polynomials: int = 0
     base_powers: int = 0
-    scale: int = 0
     by_parameter: int = 0  # k > 0 asks for each function's derivative in its k-th parameter, in place of its value
-    # The contraction.
-    span: int = 0  # outputs (forward) or inputs (backward) in a task
-    shard: int = 0  # rows in a task of the backward kernel
-    pitch: int = 0  # distance between the rows of a Jacobian
+    # The tensors, which alone change from one launch to the next. The first six are the `Operands`.
+    x: int = 0
     coefficients: int = 0
     base_weight: int = 0
     bias: int = 0
+    scale: int = 0
     y: int = 0  # the output, or its cotangent
+    basis_0: int = 0
+    basis_1: int = 0
+    basis_2: int = 0
     grad_x: int = 0
     grad_coefficients: int = 0
     grad_base_weight: int = 0
     grad_bias: int = 0
+    partials: int = 0  # room for the weights' gradients of each shard but the first
 
 
 class Schedule(NamedTuple):

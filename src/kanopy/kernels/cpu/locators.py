@@ -133,8 +133,7 @@ def _chain_by_first(column: Column, rows: int, heads: Pointer, size: int) -> Non
 
 @inlined
 def _chain_all(column: Column, rows: int) -> None:
-    for r in range(rows):
-        column.next_row[r] = r - 1
+    """One run, from the last row down. The order is known, so `next_row` is not filled in."""
     column.first[rows - 1], column.runs[0], column.run_count[0] = 0, rows - 1, 1
 
 
@@ -181,7 +180,8 @@ def locate_table(variant: Variant, job: Job, workspace: int, row: int, rows: int
             scale = reals(variant, job.scale)[(row + r) * job.inputs + start + i]
             store(column.values + r * padded, load(column.values + r * padded, padded, padded) * scale, padded)
             column.base[r] *= scale
-        _chain_by_first(column, rows, integers(workspace + GROUP * variant.column_bytes), job.size)
+        if job.is_chained:
+            _chain_by_first(column, rows, integers(workspace + GROUP * variant.column_bytes), job.size)
 
 
 @inlined

@@ -205,6 +205,6 @@ def claim(typing: Any, counter: Any) -> Any:
     """Count up atomically, and return the count from before."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.atomic_rmw("add", args[0], ir.IntType(64)(1), "monotonic")
+        return builder.atomic_rmw("add", args[0], ir.IntType(64)(1), "acq_rel")
 
     return types.int64(counter), emit

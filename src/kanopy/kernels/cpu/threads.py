@@ -12,23 +12,36 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from kanopy.kernels.cpu.job import Job, Schedule
 
-_MESSAGE = struct.Struct(f"{len(Schedule._fields) + len(Job._fields)}q")
+_SIZES = Job._fields.index("x")
+_TENSORS = len(Job._fields) - _SIZES
+# For each number of tensors: two counters at zero, the tasks, the workspace, the sizes, and addresses or zeros.
+_PACKERS = [struct.Struct(f"16x2q{8 + 8 * _SIZES}s{n}q{8 * (_TENSORS - n)}x").pack_into for n in range(_TENSORS + 1)]
 _LEAST_CYCLES_A_THREAD = 20_000  # about what it costs to wake one
 
 _parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
 if _parallel is not None:
     _parallel.argtypes, _parallel.restype = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint], None
-_home_process = os.getpid()
+_is_forked = False
+
+
+def _note_fork() -> None:
+    global _is_forked
+    _is_forked = True
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)
 
 
 class _Scratch(threading.local):
     """Memory that each calling thread keeps between launches, because fresh pages cost more than a small kernel."""
 
     def __init__(self) -> None:
-        self.message = (ctypes.c_int64 * (_MESSAGE.size // 8))()
+        self.message = (ctypes.c_int64 * (len(Schedule._fields) + len(Job._fields)))()
         self.capacity = self.address = 0
 
     def reserve(self, size: int) -> int:
@@ -41,21 +54,33 @@ class _Scratch(threading.local):
 _scratch = _Scratch()
 
 
-def threads_for(cycles: int) -> int:
-    """How many threads are worth starting. A forked child gets one: OpenMP's threads did not come along."""
-    if cycles < 2 * _LEAST_CYCLES_A_THREAD or os.getpid() != _home_process:
-        return 1
-    return min(torch.get_num_threads(), cycles // _LEAST_CYCLES_A_THREAD)
+def available_threads() -> int:
+    """A forked child gets one: OpenMP's threads did not come along."""
+    return 1 if _is_forked else torch.get_num_threads()
 
 
-def run(kernel: Any, job: Job, tasks: int, threads: int, workspace_bytes: int) -> None:
-    threads, message = min(threads, tasks), _scratch.message
-    workspace_bytes += -workspace_bytes % 64
-    _MESSAGE.pack_into(message, 0, 0, 0, tasks, _scratch.reserve(threads * workspace_bytes), workspace_bytes, *job)
-    if threads <= 1:
-        kernel.ctypes(message)
-    elif _parallel is not None:
-        _parallel(kernel.address, message, threads, 0)
-    else:  # a build of torch without GNU's OpenMP interface, as on Windows
-        with ThreadPoolExecutor(threads) as pool:
-            pool.map(kernel.ctypes, [message] * threads)
+def threads_for(cycles: int, available: int) -> int:
+    return max(1, min(available, cycles // _LEAST_CYCLES_A_THREAD))
+
+
+class Launch:
+    """A kernel with its sizes fixed. Call it with the job's tensors, in order; those left off the end are absent."""
+
+    def __init__(self, kernel: Any, job: Job, tasks: int, threads: int, workspace_bytes: int) -> None:
+        self._function, self._address = kernel.ctypes, kernel.address
+        self._tasks, self._threads = tasks, min(threads, tasks)
+        workspace_bytes += -workspace_bytes % 64
+        self._all_workspaces = self._threads * workspace_bytes
+        self._sizes = struct.pack(f"{1 + _SIZES}q", workspace_bytes, *job[:_SIZES])
+
+    def __call__(self, *tensors: Tensor | None) -> None:
+        message, workspace = _scratch.message, _scratch.reserve(self._all_workspaces)
+        addresses = [0 if each is None else each.data_ptr() for each in tensors]
+        _PACKERS[len(tensors)](message, 0, self._tasks, workspace, self._sizes, *addresses)
+        if self._threads == 1:
+            self._function(message)
+        elif _parallel is not None:
+            _parallel(self._address, message, self._threads, 0)
+        else:  # a build of torch without GNU's OpenMP interface, as on Windows
+            with ThreadPoolExecutor(self._threads) as pool:
+                pool.map(self._function, [message] * self._threads)

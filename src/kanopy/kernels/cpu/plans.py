@@ -1,0 +1,153 @@
+"""Chooses a variant and a split of the work for each size of problem, once: small layers feel every microsecond."""
+
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import torch
+
+from kanopy.kernels.base_terms import base_polynomials
+from kanopy.kernels.cpu.job import GRAM_CHUNK, GROUP, MAX_BLOCK, Job, Variant
+from kanopy.kernels.cpu.threads import Launch, threads_for
+
+_TILE_BYTES = 32 * 1024  # a block of rows of one tile should stay in the first-level cache
+_MAX_SPAN = 1024  # outputs in a forward task, so that all its tiles stay in the second-level cache
+_LOCATE_CYCLES = 8  # for one row of one input
+_planned = lru_cache(maxsize=1024)
+
+
+class Problem(NamedTuple):
+    kind: str  # of expansion
+    size: int
+    basis_shape: torch.Size  # of the expansion's last tensor
+    base: str | None
+    order: int
+    dtype: torch.dtype
+    rows: int
+    inputs: int
+    outputs: int
+    threads: int
+
+
+class _Layer(NamedTuple):
+    """What the kernels of one problem share."""
+
+    job: Job
+    variant: Variant
+    cycles: int  # roughly, for one pass
+    locator_bytes: int
+
+
+def _ceil(count: int, step: int) -> int:
+    return -(-count // step)
+
+
+@cache
+def _compiler() -> Any:
+    from kanopy.kernels.cpu import compiler
+
+    return compiler
+
+
+@cache  # also keeps the tensor alive
+def _base_factors(name: str, order: int, dtype: torch.dtype) -> torch.Tensor:
+    return torch.tensor(base_polynomials(name, order), dtype=dtype, device="cpu")
+
+
+def _layer(problem: Problem) -> _Layer:
+    registers, register_bytes = _compiler().vector_registers()
+    itemsize, outputs, dense, base = (
+        problem.dtype.itemsize,
+        problem.outputs,
+        problem.kind != "Table",
+        problem.base is not None,
+    )
+    tables, cells, powers, taps = (problem.basis_shape[0], 0, 0, problem.size) if dense else problem.basis_shape
+    full = register_bytes // itemsize
+
+    def cycles(lanes: int) -> int:
+        """Two multiply-adds a cycle, and a fixed cost for each tile."""
+        return _ceil(outputs, lanes) * (_ceil(lanes, full) * (taps + base) + 6) // 2
+
+    fitting = [count * full for count in (2, 4) if count * (taps + base + 1) < registers]
+    lanes = min([min(4, full), full, *fitting], key=cycles)
+    variant = Variant(itemsize, lanes, taps, 0, dense, base)
+    if outputs == 1 and not dense and problem.size <= min(problem.rows, MAX_BLOCK):
+        variant = Variant(itemsize, variant.padded_taps, taps, 0, dense, base, single=True)
+    job = Job(
+        problem.rows,
+        problem.inputs,
+        outputs,
+        block=min(MAX_BLOCK, _TILE_BYTES // (lanes * itemsize)),
+        locator=_compiler().locator(problem.kind, Variant(itemsize, full, taps, powers, dense)).address,
+        is_chained=not variant.single,
+        size=problem.size,
+        cells=cells,
+        per_input=tables > 1,
+    )
+    if problem.base is not None:
+        factors = _base_factors(problem.base, problem.order, problem.dtype)
+        job = job._replace(base_polynomials=factors.data_ptr(), base_powers=len(factors))
+    locator_bytes = GROUP * variant.column_bytes + (problem.size // 16 + 1) * 64
+    return _Layer(job, variant, problem.rows * problem.inputs * (_LOCATE_CYCLES + cycles(lanes)), locator_bytes)
+
+
+@_planned
+def forward(*fields: Any) -> Launch:
+    problem = Problem(*fields)
+    job, variant, cycles, locator_bytes = _layer(problem)
+    threads = threads_for(cycles, problem.threads)
+    blocks, spans = _ceil(job.rows, job.block), _ceil(job.outputs, _MAX_SPAN)
+    if job.rows >= 32 * threads:
+        blocks += -blocks % threads
+    else:  # too few rows to share out, so each thread reads a part of the coefficients instead
+        spans += -spans % threads
+    block, span = _ceil(job.rows, blocks), _ceil(job.outputs, spans * variant.lanes) * variant.lanes
+    tasks, workspace = (
+        _ceil(job.rows, block) * _ceil(job.outputs, span),
+        locator_bytes + block * span * variant.itemsize,
+    )
+    return Launch(
+        _compiler().kernel("forward", variant), job._replace(block=block, span=span), tasks, threads, workspace
+    )
+
+
+@_planned
+def backward(passes: int, by_parameter: int, *fields: Any) -> tuple[Launch, int]:
+    """The launch, and the numbers that its `partials` must hold."""
+    problem = Problem(*fields)
+    job, variant, cycles, locator_bytes = _layer(problem)
+    threads = threads_for(cycles * passes, problem.threads)
+    spans = min(threads, max(1, job.inputs // GROUP))  # splitting the inputs needs no sum over shards
+    span, shard = _ceil(job.inputs, spans), _ceil(job.rows, threads // spans)
+    shards, block = _ceil(job.rows, shard), _ceil(shard, _ceil(shard, job.block))
+    job = job._replace(block=block, span=span, shard=shard, by_parameter=by_parameter)
+    numbers = 2 * MAX_BLOCK * variant.lanes if variant.single else block * (job.outputs + variant.lanes)
+    workspace = locator_bytes + numbers * variant.itemsize
+    launch = Launch(_compiler().kernel("backward", variant), job, shards * _ceil(job.inputs, span), threads, workspace)
+    return launch, (shards - 1) * (job.inputs * (job.size + 1) + 1) * job.outputs
+
+
+@_planned
+def jacobian(pitch: int, *fields: Any) -> Launch:
+    problem = Problem(*fields)
+    job, variant, cycles, locator_bytes = _layer(problem)
+    variant = Variant(
+        variant.itemsize, _compiler().vector_registers()[1] // variant.itemsize, variant.taps, 0, variant.dense
+    )
+    job, threads = job._replace(block=64, pitch=pitch, is_chained=False), threads_for(cycles, problem.threads)
+    return Launch(_compiler().kernel("jacobian", variant), job, _ceil(job.rows, job.block), threads, locator_bytes)
+
+
+@_planned
+def gram(rows: int, columns: int, pitch: int, itemsize: int, threads: int) -> Launch:
+    registers, register_bytes = _compiler().vector_registers()
+    tile_bytes = registers // 8 * register_bytes
+    block, threads = (
+        min(MAX_BLOCK, _TILE_BYTES // tile_bytes),
+        threads_for(rows * columns * (1 + columns // 100), threads),
+    )
+    job = Job(rows, columns, 0, block, span=threads, pitch=pitch)
+    workspace = block * tile_bytes + 4 * (block + 1) * _ceil(columns, threads * GRAM_CHUNK)
+    return Launch(
+        _compiler().kernel("gram", Variant(itemsize, tile_bytes // itemsize)), job, threads, threads, workspace
+    )
