@@ -25,5 +25,5 @@ def test_the_code_in_the_docs_runs_and_its_links_lead_somewhere(page, tmp_path, 
     monkeypatch.chdir(tmp_path)
     text = page.read_text()
     exec(compile("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), page.name, "exec"), {})
-    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+    for link in re.findall(r"\]\((?!http)([^)#]+)", re.sub(r"```.*?```", "", text, flags=re.DOTALL)):
         assert (page.parent / link).exists()
