@@ -13,7 +13,7 @@ def as_tensor(name: str, array: Any) -> Tensor:
     """A tensor of real numbers with at least one axis. It shares the array's memory where it can."""
     if not isinstance(array, Tensor):
         try:
-            numbers = np.asarray(array)
+            numbers = array.astype(float).filled(np.nan) if np.ma.is_masked(array) else np.asarray(array)
             if numbers.dtype.kind == "O" or numbers.dtype == np.longdouble:
                 numbers = numbers.astype(np.float64)
             array = torch.from_numpy(np.require(numbers, numbers.dtype.newbyteorder("="), ["C", "W"]))
@@ -40,5 +40,7 @@ def check_finite(name: str, tensor: Tensor, dtype: torch.dtype = torch.float64) 
 
 
 def _describe(array: Any) -> str:
+    if hasattr(array, "select_dtypes"):
+        return f"a DataFrame with other things in {list(array.select_dtypes(exclude=['number', 'bool']).columns)}"
     dtype = getattr(array, "dtype", None)
     return type(array).__name__ if dtype is None else f"shape {tuple(array.shape)} and dtype {dtype}"

@@ -70,7 +70,7 @@ def test_the_demo_reaches_seven_digits_and_writes_nothing(kanopy, tmp_path):
         (CLEAN.replace(",", " ; "), []),
         ("\n,,\n" + CLEAN.replace("\n", "\n\n", 5) + ",,\n\n", []),
         (CLEAN.replace("\n", ",\n"), []),
-        (CLEAN.replace("air temp", "Air_Temp "), []),
+        (CLEAN.replace("air temp", "Air_Temp ").replace("yield", "|yield|;net"), []),
         (FRAME.to_csv(index=False, sep=";", decimal=","), ["--decimal", ","]),
         (CLEAN.encode("utf-16"), ["--encoding", "utf-16"]),
     ],
@@ -79,7 +79,9 @@ def test_the_demo_reaches_seven_digits_and_writes_nothing(kanopy, tmp_path):
 def test_files_as_people_save_them(kanopy, model, table, options):
     expected = pd.read_csv(io.StringIO(kanopy("predict", model, "t.csv"))).iloc[:, -1]
     output = kanopy("predict", model, "t.csv", *options, table=table)
-    got = pd.read_csv(io.StringIO(output), decimal="," if "--decimal" in options else ".").iloc[:, -1]
+    got = pd.read_csv(io.StringIO(output), **({"sep": ";", "decimal": ","} if "--decimal" in options else {})).iloc[
+        :, -1
+    ]
     assert got.tolist() == expected.tolist()
 
 
@@ -109,6 +111,9 @@ def test_text_stays_text_and_nothing_is_overwritten(kanopy, model):
         ("fit t.csv --target yield", "a," * 3000, "the limit is 2000"),
         ("fit t.csv --target yield --out t.csv", CLEAN, "would overwrite the table"),
         ("fit t.csv --target yield --out no/m.kan", CLEAN, "cannot save"),
+        ("predict MODEL t.csv", CLEAN + "300,500\n", "row 152 has 2 cells, not 3"),
+        ("predict MODEL t.csv", '""', "is empty"),
+        ("predict MODEL t.csv", "Dose,DOSE,air temp\n1,2,3\n", "several columns that could be 'dose'"),
         ("predict t.csv t.csv", CLEAN, "not a Kanopy model"),
         ("predict MODEL t.csv", "dose\n1\n", "no column 'air temp'"),
     ],

@@ -99,3 +99,23 @@ def test_copies_and_states_of_a_refined_model_agree(basis, grid):
 def test_bad_requests_are_named(basis, x, options, message):
     with pytest.raises(ValueError, match=message):
         kp.refine(kp.KAN([2, 1], basis), x, **options)
+
+
+def test_knots_that_are_swapped_or_written_to_take_effect():
+    x, model = torch.rand(50, 2), kp.KAN([2, 1], seed=0)
+    first, second = kp.refine(model, x**4, knots="quantiles"), kp.refine(model, 3 * x)
+    own = second(x)
+    assert torch.equal(torch.func.functional_call(second, first.state_dict(), x), first(x))
+    assert torch.equal(second(x), own)
+    for name, each in second.state_dict().items():
+        each.copy_(first.state_dict()[name])
+    assert torch.equal(second(x), first(x))
+
+
+def test_an_ensemble_with_different_knots_runs_under_vmap():
+    x = torch.rand(50, 2)
+    models = [kp.refine(kp.KAN([2, 1], seed=scale), scale * x) for scale in (1, 2)]
+    outputs = torch.func.vmap(lambda *state: torch.func.functional_call(models[0], state, x))(
+        *torch.func.stack_module_state(models)
+    )
+    torch.testing.assert_close(outputs, torch.stack([each(x) for each in models]))

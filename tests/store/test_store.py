@@ -53,7 +53,7 @@ def test_the_file_of_format_1_still_opens():
     x = uniform(50, 2) * 0.9
     assert (model.input_names, model.output_names) == (["a", "b"], ["y"])
     np.testing.assert_allclose(kp.predict(model, 100 + 10 * x)[:, 0], 50 * np.sin(x[:, 0] + x[:, 1] ** 2), atol=0.05)
-    assert kp.predict(model, [[103, 120]]).item() == pytest.approx(4.3791340969461965, rel=1e-12)
+    assert kp.predict(model, [[103, 120]]).item() == pytest.approx(2.4308775180089697, rel=1e-12)
 
 
 def test_a_users_own_module_loads_into_a_new_one(path):
@@ -126,3 +126,9 @@ def test_saving_again_keeps_a_private_file_private_and_a_loaded_model_whole(path
     kp.save(kp.KAN([2, 1], seed=1), path)
     assert path.stat().st_mode & 0o077 == 0
     assert_close(state_of(loaded), state_of(kp.KAN([2, 1], seed=0)))
+
+
+def test_weights_do_not_load_into_another_basis(path):
+    kp.save(torch.nn.Sequential(kp.nn.KANLinear(2, 2, kp.Chebyshev())), path)
+    with pytest.raises(ValueError, match=r"0\.basis was saved as .*Chebyshev.*Legendre"):
+        kp.load(path, into=torch.nn.Sequential(kp.nn.KANLinear(2, 2, kp.Legendre())))

@@ -110,3 +110,42 @@ def test_a_large_model_gets_adam_and_reads_digits():
     model = kp.KAN([64, 40, 10], seed=0)
     assert kp.fit(model, x[::2], labels[::2], seed=0).optimizer == "adam"
     assert (kp.predict(model, x[1::2]).argmax(1) == labels[1::2]).mean() > 0.95
+
+
+@pytest.mark.parametrize("optimizer", ["lm", "lbfgs", "adam"])
+def test_more_weights_than_noisy_rows(optimizer):
+    generator, model = np.random.default_rng(0), kp.KAN([10, 4, 1], seed=0)
+    x = generator.normal(size=(1300, 10))
+    y = x[:, 0] + x[:, 1] + generator.normal(size=1300)
+    kp.fit(model, x[:300], y[:300], optimizer=optimizer, seed=0)
+    assert rmse(model, x[300:], y[300:]) < 1.2  # the noise is 1, and the mean alone scores 1.7
+
+
+def test_skewed_inputs_and_an_outlier():
+    x, model = np.random.default_rng(0).lognormal(0, 2, (2000, 2)), kp.KAN([2, 1], kp.BSpline(20), seed=0)
+    kp.fit(model, x[:1000], np.log(x[:1000]).sum(1))
+    assert np.median(abs(kp.predict(model, x[1000:])[:, 0] - np.log(x[1000:]).sum(1))) < 0.05
+    x, model = np.vstack([uniform(400, 1), [[9999]]]), kp.KAN([1, 1], kp.BSpline(10), seed=0)
+    kp.fit(model, x, np.sin(3 * x))
+    assert rmse(model, x[:400], np.sin(3 * x[:400])) < 0.2  # even knots would leave all of its deviation of 0.7
+
+
+def test_knots_that_the_user_placed_stay():
+    x, model = np.linspace(0, 20, 201), kp.KAN([1, 1], kp.BSpline(knots=[0, 1, 5, 20], degree=1), None, seed=0)
+    y = np.interp(x, [0, 1, 5, 20], [0, 3, -1, 2])
+    kp.fit(model, x, y)
+    assert rmse(model, x, y) < 1e-5
+
+
+def test_users_losses_in_raw_units():
+    x, model = uniform(400, 1), kp.KAN([1, 1], seed=0)
+    kp.fit(model, x, 1000 + 50 * np.sin(x), loss=lambda prediction, y: (prediction.log() - y.log()).square())
+    assert rmse(model, x, 1000 + 50 * np.sin(x)) < 0.1
+
+    def gaussian(prediction, y):
+        return ((prediction[:, 0] - y) / prediction[:, 1].exp()).square() / 2 + prediction[:, 1]
+
+    model, noise = kp.KAN([1, 2], seed=0), np.random.default_rng(1).normal(0, 5, 400)
+    kp.fit(model, x, 1000 + 50 * x[:, 0] + noise, loss=gaussian)
+    mean, log_deviation = kp.predict(model, [[0.5]])[0]
+    assert (mean, np.exp(log_deviation)) == (pytest.approx(1025, abs=2), pytest.approx(5, abs=1))

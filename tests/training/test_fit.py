@@ -101,7 +101,7 @@ def test_frozen_parameters_stay_frozen(optimizer):
 
 def test_only_a_first_fit_or_a_grid_schedule_moves_scalings_and_knots():
     def buffers(model):
-        return {name: each.clone() for name, each in model.named_buffers()}
+        return {name: each.clone() for name, each in model.named_buffers() if name != "is_fitted"}
 
     assert_same(buffers(fitted(3 * X, adapt=False)), buffers(small()))
     model = fitted()
@@ -249,10 +249,54 @@ def with_value(array, index, value):
         ({"grids": [5], "adapt": False}, "adapt=False"),
         ({"grids": [9000], "optimizer": "lm"}, "at most 20000 weights"),
         ({"smoothing": -1}, "smoothing"),
+        ({"y": np.ma.masked_array(Y, np.arange(200) == 4)}, "y has nan in row 4"),
+        ({"y": Y + 1e7}, "use dtype=torch.float64"),
+        ({"x": pd.DataFrame({"a": Y, "b": "text"})}, r"other things in \['b'\]"),
+        ({"loss": lambda prediction, y: (-prediction.abs()).log()}, "the loss is nan before any training"),
     ],
 )
 def test_bad_input_is_named_and_changes_nothing(options, message):
     model = small()
     with pytest.raises(ValueError, match=message):
         kp.fit(model, **{"x": X, "y": Y, **options})
+    assert_same(state_of(model), state_of(small()))
+
+
+@pytest.mark.parametrize("lr", [0.3, 1e3])
+def test_a_fit_that_is_cut_short_or_blows_up_keeps_its_best_weights(lr):
+    def interrupt(history):
+        if lr < 1 and len(history.train_loss) > 2:
+            raise KeyboardInterrupt
+
+    model = fitted()
+    before = state_of(model)
+    history = kp.fit(model, X, Y, optimizer=kp.Adam(epochs=5, lr=lr), callback=interrupt)
+    assert (history.status, history.kept_step) == ("interrupted" if lr < 1 else "diverged", 0)
+    assert_same(state_of(model), before)
+
+
+def test_a_model_trained_without_adapting_is_not_rescaled_later():
+    model = fitted(adapt=False)
+    before = kp.predict(model, X)
+    kp.fit(model, X, Y, optimizer=kp.Adam(epochs=1, lr=0))
+    assert np.array_equal(kp.predict(model, X), before)
+
+
+def test_a_frames_columns_are_matched_by_name():
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    model = fitted(frame)
+    assert np.array_equal(kp.predict(model, frame[["b", "a"]].assign(c="text")), kp.predict(model, X))
+    with pytest.raises(ValueError, match=r"lacks \['b'\]"):
+        kp.predict(model, frame.rename(columns={"b": "c"}))
+
+
+def test_booleans_are_classes_and_predict_takes_a_loader():
+    model, loader = fitted(y=X[:, 0] > 0), DataLoader(TensorDataset(torch.tensor(X), torch.tensor(Y)), batch_size=64)
+    assert ((kp.predict(model, loader)[:, 0] > 0) == (X[:, 0] > 0)).mean() > 0.97
+
+
+def test_a_fault_in_the_first_step_changes_nothing():
+    model = small()
+    with pytest.raises(RuntimeError, match="does not require grad"):
+        kp.fit(model, 5 * X, Y, loss=lambda prediction, y: l1_loss(prediction.detach(), y))
     assert_same(state_of(model), state_of(small()))

@@ -26,6 +26,9 @@ class GridBasis(KernelBasis):
     """
 
     knots: Tensor
+    breaks: Tensor
+    frames: Tensor
+    pieces: Tensor
 
     def __init__(self, grid: int, degree: int, domain: tuple[float, float], knots: ArrayLike | None) -> None:
         super().__init__()
@@ -61,7 +64,25 @@ class GridBasis(KernelBasis):
 
     def expansion(self) -> Expansion:
         buffers: Any = self._buffers
+        if not torch.compiler.is_compiling() and self._stamp != _stamp(buffers):
+            return self._after_a_change()
         return Table(self.size, buffers["breaks"], buffers["frames"], buffers["pieces"])
+
+    def _after_a_change(self) -> Expansion:
+        """Someone wrote to the knots, as an average of weights does, or swapped them, as `functional_call` does."""
+        knots, tables = self._derived_from
+        if self.breaks is not tables:  # the tables were swapped along with them
+            return Table(self.size, self.breaks, self.frames, self.pieces)
+        if self.knots is not knots:
+            return self.with_knots(self.knots).expansion()
+        if self._follow_buffer():
+            self._derive(knots.device, knots.dtype)
+        self._stamp = _stamp(self._buffers)
+        return GridBasis.expansion(self)
+
+    def _derive(self, device: Any = "cpu", dtype: torch.dtype = torch.float64) -> None:
+        super()._derive(device, dtype)
+        self._derived_from, self._stamp = (self.knots, self.breaks), _stamp(self._buffers)
 
     def rounded_knots(self, dtype: torch.dtype) -> Array:
         name = str(dtype).removeprefix("torch.")
@@ -106,12 +127,13 @@ class GridBasis(KernelBasis):
         self._follow_buffer()
         return super()._apply(fn, recurse)
 
-    def _follow_buffer(self) -> None:
-        """Take up knots that were written straight into the buffer, as loading a state or a broadcast does."""
-        if not self.knots.is_meta:
-            held = self.knots.numpy(force=True)
-            if not np.array_equal(held, self._exact_knots.astype(held.dtype)):
-                self._set_knots(held)
+    def _follow_buffer(self) -> bool:
+        """Take up knots that were written straight into the buffer, and say whether there were any."""
+        held = None if self.knots.is_meta else self.knots.numpy(force=True)
+        if held is None or np.array_equal(held, self._exact_knots.astype(held.dtype)):
+            return False
+        self._set_knots(held)
+        return True
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
         knots = state.get(prefix + "knots")
@@ -120,6 +142,11 @@ class GridBasis(KernelBasis):
         super()._load_from_state_dict(state, prefix, *args)
         self._follow_buffer()
         self._derive(self.knots.device, self.knots.dtype)
+
+
+def _stamp(buffers: Any) -> tuple[int, int]:
+    knots = buffers["knots"]
+    return id(knots), 0 if knots.is_inference() else knots._version
 
 
 def table_buffers(knots: Array, bounds: Array, pieces: Array, dtype: torch.dtype) -> dict[str, Array]:

@@ -56,6 +56,8 @@ def sum_edges(edges: Edges, operands: Operands, backend: str = "auto") -> Tensor
     """A layer's output, (rows, outputs), for x of shape (rows, inputs). It can be differentiated to any order."""
     x = operands.x
     if not _has_kernel(edges, x, backend) or x.numel() == 0:
+        if not x.is_floating_point():
+            raise ValueError(f"the input must be of a floating-point type, but is {x.dtype}")
         return reference.output(edges, operands)
     _check_memory(edges, operands)
     if torch.compiler.is_compiling():

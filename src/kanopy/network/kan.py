@@ -24,7 +24,7 @@ class KAN(torch.nn.Module):
         basis: one basis for all layers, or a list with one for each.
         base: "silu", "identity" or None, as in `KANLinear`.
         seed: for the starting weights, in place of torch's global generator.
-        input_names, output_names: saved with the model; `kanopy predict` finds a table's columns by them.
+        input_names, output_names: saved with the model; a table's columns are found by them.
 
     >>> KAN([2, 5, 1], seed=0)(torch.zeros(10, 2)).shape
     torch.Size([10, 1])
@@ -34,7 +34,7 @@ class KAN(torch.nn.Module):
     input_scale: Tensor
     output_shift: Tensor
     output_scale: Tensor
-    is_adapted: Tensor  # whether a first fit has been made
+    is_fitted: Tensor  # only a first fit sets the scalings
 
     def __init__(
         self,
@@ -65,15 +65,12 @@ class KAN(torch.nn.Module):
         for side, width in ("input", self.widths[0]), ("output", self.widths[-1]):
             self.register_buffer(f"{side}_shift", torch.zeros(width, device=device, dtype=dtype))
             self.register_buffer(f"{side}_scale", torch.ones(width, device=device, dtype=dtype))
-        self.register_buffer("is_adapted", torch.tensor(False, device=device))
+        self.register_buffer("is_fitted", torch.tensor(False, device=device))
 
     def forward(self, x: Tensor) -> Tensor:
-        nodes = self.scaled_inputs(x)
-        for layer in self.layers:
-            nodes = layer(nodes)
-        return self.raw_outputs(nodes)
+        return self.raw_outputs(self.nodes(x)[-1])
 
-    def scaled_inputs(self, x: Tensor) -> Tensor:
+    def _scaled_inputs(self, x: Tensor) -> Tensor:
         if x.shape[-1:] != (self.widths[0],):
             raise ValueError(f"the model takes {self.widths[0]} columns, but the input has shape {tuple(x.shape)}")
         buffers: Any = self._buffers  # much quicker to read than a module's attributes
@@ -86,13 +83,18 @@ class KAN(torch.nn.Module):
 
     def nodes(self, x: Tensor) -> list[Tensor]:
         """The values of every layer of nodes, from the scaled inputs to the outputs before their scaling."""
-        values = [self.scaled_inputs(x)]
+        values = [self._scaled_inputs(x)]
         for layer in self.layers:
             values.append(layer(values[-1]))
         return values
 
     def as_rows(self, name: str, x: Any) -> Tensor:
         """A user's inputs as (rows, columns). A model with one input also takes a plain vector."""
+        columns = _column_names(x)
+        if columns and self.input_names:
+            if missing := [each for each in self.input_names if each not in columns]:
+                raise ValueError(f"the model takes the columns {self.input_names}, but {name} lacks {missing}")
+            x = x[self.input_names]
         rows = as_tensor(name, x)
         rows = rows.unsqueeze(1) if rows.ndim == 1 and self.widths[0] == 1 else rows
         if rows.ndim != 2 or rows.shape[1] != self.widths[0]:
@@ -102,6 +104,10 @@ class KAN(torch.nn.Module):
         return (
             rows if rows.is_floating_point() else rows.to(torch.float64 if rows.element_size() > 2 else torch.float32)
         )
+
+    def learn_names(self, x: Any) -> None:
+        """Take the names of a DataFrame's columns, unless the inputs have names already."""
+        self.input_names = self.input_names or _column_names(x)
 
     def config(self) -> dict[str, Any]:
         first = self.layers[0]
@@ -113,6 +119,11 @@ class KAN(torch.nn.Module):
             "input_names": self.input_names,
             "output_names": self.output_names,
         }
+
+
+def _column_names(x: Any) -> list[str] | None:
+    names = list(getattr(x, "columns", ()))
+    return names if names and all(isinstance(each, str) for each in names) and len(set(names)) == len(names) else None
 
 
 def _checked_names(name: str, names: Sequence[str] | None, count: int) -> list[str] | None:

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 
-PLACEMENTS = ("range", "quantiles", "error")
+PLACEMENTS = ("auto", "range", "quantiles", "error")
 _MARGIN = 0.05  # of the range, at each end: rows just past the training data then still meet a full polynomial
+_SKEWED = 0.25  # of the range: if nine tenths of the values lie within less, even knots would mostly be wasted
 _EVEN_SHARE = 0.1  # of the knots, so that no stretch of the domain goes without
 
 
@@ -29,27 +30,43 @@ def subdivided(knots: Array, grid: int) -> Array:
 
 def placed(knots: Array, values: NodeValues, grid: int, placement: str, degree: int, errors: Array | None) -> Array:
     """New knots, (inputs, grid + 1), across each node's range. `errors` are the losses of the sample's rows."""
-    centre, width = (values.low + values.high) / 2, values.high - values.low
+    knots = np.broadcast_to(knots, (len(values.low), knots.shape[1]))
+    centre, width, old_width = (values.low + values.high) / 2, values.high - values.low, knots[:, -1] - knots[:, 0]
     # A node that hardly varies keeps the width it had. All knots must stay distinct in float32.
     least = 1e-5 * grid * np.abs(centre) + 1e-20
-    width = np.where(width > least, width * (1 + 2 * _MARGIN), np.maximum(knots[:, -1] - knots[:, 0], least))
+    width = np.where(width > least, width * (1 + 2 * _MARGIN), np.maximum(old_width, least))
     low = centre - width / 2
-    unit_knots = np.broadcast_to((knots - knots[:, :1]) / (knots[:, -1:] - knots[:, :1]), (len(low), knots.shape[1]))
-    unit_values = (values.sample - low) / width
-    if placement == "range":
-        shares = subdivided(unit_knots, grid)
-    elif placement == "quantiles":
-        shares = np.array([_by_quantiles(column, grid) for column in unit_values.T])
-    else:
+    unit_knots, unit_values = (knots - knots[:, :1]) / old_width[:, None], (values.sample - low) / width
+    shares = subdivided(unit_knots, grid)
+    if placement == "error":
         assert errors is not None
         shares = np.array(
             [_by_error(*pair, errors, degree, grid) for pair in zip(unit_knots, unit_values.T, strict=True)]
         )
-    even = np.linspace(0, 1, grid + 1)
+    elif placement != "range":
+        is_skewed = np.ptp(np.quantile(unit_values, [0.05, 0.95], axis=0), axis=0) < _SKEWED
+        for node in np.flatnonzero(is_skewed | (placement == "quantiles")):
+            shares[node] = _by_quantiles(unit_values[:, node], grid)
     # Repeated placements can crowd knots without end, so blend in even ones where float32 could not tell them apart.
     is_crowded = np.diff(shares).min(axis=1) * width < 1e-6 * (np.abs(centre) + width)
-    shares = shares + _EVEN_SHARE * is_crowded[:, None] * (even - shares)
-    return low[:, None] + width[:, None] * shares
+    shares = shares + _EVEN_SHARE * is_crowded[:, None] * (np.linspace(0, 1, grid + 1) - shares)
+    new = low[:, None] + width[:, None] * shares
+    return (
+        np.where(_are_deliberate(knots, values)[:, None], knots, new)
+        if placement == "auto" and new.shape == knots.shape
+        else new
+    )
+
+
+def _are_deliberate(knots: Array, values: NodeValues) -> NDArray[np.bool_]:
+    """Uneven knots that fit a node's range snugly were put there for a reason."""
+    widths, slack = np.diff(knots), 1e-6 * (knots[:, -1] - knots[:, 0])
+    covers = (values.low >= knots[:, 0] - slack) & (values.high <= knots[:, -1] + slack)
+    return (
+        covers
+        & (values.high - values.low > 0.8 * widths.sum(axis=1))
+        & (widths.max(axis=1) > 1.05 * widths.min(axis=1))
+    )
 
 
 def _by_quantiles(values: Array, grid: int) -> Array:

@@ -20,7 +20,7 @@ _SAMPLE_ROWS = 4096  # for quantiles and errors; ranges come from every row
 _ANCHORS = 64  # values of each node at which a moved curve is held closest to the old one
 
 
-def refine(model: KAN, x: Any, grid: int | None = None, knots: str | None = None, y: Any = None) -> KAN:
+def refine(model: KAN, x: Any, grid: int | None = None, knots: str = "auto", y: Any = None) -> KAN:
     """A copy of the model with `grid` intervals on each edge, and curves as near to the old ones as they can be.
 
     By default, a multiple of the present grid splits the present intervals, which changes no B-spline curve at all.
@@ -28,7 +28,8 @@ def refine(model: KAN, x: Any, grid: int | None = None, knots: str | None = None
 
     Args:
         knots: "range" stretches the present spacing over each node's range; "quantiles" puts more knots where the
-            data are; "error" puts more where the squared error against `y` is.
+            data are; "error" puts more where the squared error against `y` is. "auto" takes quantiles for a skewed
+            node, and otherwise the range.
 
     >>> finer = refine(KAN([2, 1], seed=0), torch.rand(100, 2), grid=10)
     >>> finer.layers[0].basis
@@ -43,10 +44,12 @@ def refine(model: KAN, x: Any, grid: int | None = None, knots: str | None = None
     if not movable_layers(model):
         raise ValueError("the model has no knots to move: its layers are frozen, or their bases have no grid")
     grid = None if grid is None else whole_number("grid", grid, 1, MAX_GRID)
-    if one_of("knots", knots, (*PLACEMENTS, None)) == "error" and y is None:
+    if one_of("knots", knots, PLACEMENTS) == "error" and y is None:
         raise ValueError("knots='error' needs the targets: pass y")
     refined = copy.deepcopy(model)
-    move_knots(refined, rows, grid, knots, None if y is None else _squared_errors(model, rows, y))
+    move_knots(
+        refined, rows, grid, knots, None if y is None else _squared_errors(model, rows, y), nests=knots == "auto"
+    )
     return refined
 
 
@@ -73,19 +76,24 @@ def movable_layers(model: KAN) -> dict[int, KANLinear]:
 
 @torch.no_grad()
 def move_knots(
-    model: KAN, x: Tensor, grid: int | None, placement: str | None, row_losses: Callable[[Tensor], Tensor] | None
+    model: KAN,
+    x: Tensor,
+    grid: int | None,
+    placement: str,
+    row_losses: Callable[[Tensor], Tensor] | None,
+    nests: bool = False,
 ) -> None:
-    """`refine` in place."""
+    """`refine` in place. `nests` splits the present intervals where `grid` is a multiple of their number."""
     rows = torch.arange(len(x)) if len(x) <= _SAMPLE_ROWS else _sample(len(x))
     errors = _array(row_losses(rows)) if placement == "error" and row_losses else None
     nodes = _survey(model, x, rows)
     for index, layer in movable_layers(model).items():
         basis: Any = layer.basis
         old, intervals = _array(basis.knots), grid or basis.grid
-        if placement is None and intervals > basis.grid and intervals % basis.grid == 0:
+        if nests and intervals > basis.grid and intervals % basis.grid == 0:
             new = subdivided(old, intervals)
         else:
-            new = placed(old, nodes[index], intervals, placement or "range", basis.degree, errors)
+            new = placed(old, nodes[index], intervals, placement, basis.degree, errors)
         _move_curves(layer, basis.with_knots(new), nodes[index].sample)
 
 

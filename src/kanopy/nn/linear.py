@@ -129,10 +129,13 @@ class KANLinear(torch.nn.Module):
         return sum_edges(self.edges(), Operands(*widened), self.backend).to(dtype)
 
     def set_curves(self, basis: Basis, coefficients: Tensor) -> None:
-        """Give the edges another basis. The coefficients become a new parameter, so make optimisers anew."""
+        """Give the edges another basis. If its size differs, the coefficients become a new parameter."""
         held = self.coefficients
         self.basis = basis.for_layer(self.in_features).to(held.device, held.dtype)
-        self.coefficients = Parameter(coefficients.to(held).contiguous(), held.requires_grad)
+        if coefficients.shape == held.shape:
+            held.detach().copy_(coefficients)
+        else:
+            self.coefficients = Parameter(coefficients.to(held).contiguous(), held.requires_grad)
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
         """Take on the sizes of a refined layer."""

@@ -13,6 +13,7 @@ _PACKAGES = {
     "KAN": "kanopy.network",
 }
 _NEVER_SAVED = {"device", "dtype"}  # arguments with which a file could take memory before its shapes are checked
+_FREE_SETTINGS = {"basis", "grid", "backend", "init", "input_names", "output_names"}
 
 
 class UnknownKindError(TypeError):
@@ -32,6 +33,16 @@ def describe(value: Any) -> Any:
     if _class_of(kind) is not type(value):
         raise UnknownKindError(kind)
     return {"kind": kind, "config": {name: describe(each) for name, each in value.config().items()}}
+
+
+def settings(model: Any) -> dict[str, Any]:
+    """For each of Kanopy's modules in a model, what gives its tensors their meaning but is not in them."""
+    return {
+        name: {"kind": type(module).__name__}
+        | {key: describe(value) for key, value in module.config().items() if key not in _FREE_SETTINGS}
+        for name, module in model.named_modules()
+        if _class_of(type(module).__name__) is type(module)
+    }
 
 
 def build(description: Any) -> Any:

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import Module
 
 from kanopy.store import files
-from kanopy.store.kinds import UnknownKindError, build, describe
+from kanopy.store.kinds import UnknownKindError, build, describe, settings
 
 _DTYPES = {
     str(each).removeprefix("torch."): each for each in (torch.float16, torch.bfloat16, torch.float32, torch.float64)
@@ -31,6 +31,7 @@ def save(model: Module, path: str | PathLike[str]) -> None:
     header = {
         "class": type(model).__name__,
         "model": _structure(model),
+        "settings": settings(model),
         "dtype": next((str(each.dtype).removeprefix("torch.") for each in model.parameters()), None),
         "frozen": [name for name, each in model.named_parameters() if not each.requires_grad],
     }
@@ -46,7 +47,14 @@ def _structure(model: Module) -> Any:
     except UnknownKindError:
         return None
     with torch.device("meta"):
-        return description if repr(build(description)) == repr(model) else None
+        return description if settings(build(description)) == settings(model) else None
+
+
+def _check_fit(into: Module, saved: dict[str, Any], tensors: dict[str, Tensor]) -> None:
+    for name, own in settings(into).items():
+        if saved.get(name, own) != own:
+            raise ValueError(f"{name or 'it'} was saved as {saved[name]}, not {own}")
+    copy.deepcopy(into).load_state_dict(tensors)  # a failure part of the way must not spoil the user's module
 
 
 def load(path: str | PathLike[str], into: Module | None = None) -> Any:
@@ -61,7 +69,7 @@ def load(path: str | PathLike[str], into: Module | None = None) -> Any:
     try:
         model = _empty_model(header, tensors) if into is None else into
         if into is not None:
-            copy.deepcopy(into).load_state_dict(tensors)  # a failure part of the way must not spoil the user's module
+            _check_fit(into, header["settings"], tensors)
         model.load_state_dict(tensors)
         for name, parameter in model.named_parameters():
             parameter.requires_grad_(name not in header["frozen"])

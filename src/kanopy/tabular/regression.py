@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import NDArray
 
@@ -40,7 +41,8 @@ def fit_table(table: Table, target: str, ignored: Sequence[str] = (), seed: int 
     x, y = table.numbers(names), table.numbers([target])
     held_out, train = np.split(np.random.default_rng(seed).permutation(len(x)), [round(_HELD_OUT * len(x))])
 
-    widths = [len(names), _HIDDEN_NODES, 1] if len(names) > 1 else [1, 1]
+    hidden = min(_HIDDEN_NODES, _MOST_WEIGHTS // (9 * len(names))) if len(names) > 1 else 0  # an edge starts with nine
+    widths = [len(names), hidden, 1] if hidden > 1 else [len(names), 1]
     model = KAN(widths, seed=seed, dtype=torch.float64, input_names=names, output_names=[target])
     history = fit(model, x[train], y[train], grids=_grids(model, len(train)), knots="quantiles", seed=seed)
     errors = (_rmse(guess - y[held_out]) for guess in (predict(model, x[held_out]), y[train].mean()))
@@ -56,6 +58,12 @@ def predict_table(model: KAN, table: Table) -> dict[str, NDArray[np.float64]]:
         raise ValueError(
             f"the model takes {model.widths[0]} columns and has no names for them, but {table.path} has {len(names)}"
         )
+    if (
+        not model.input_names
+        and names != list(map(str, range(len(names))))
+        and pd.to_numeric(pd.Series(names), errors="coerce").notna().all()
+    ):
+        raise ValueError(f"the first row of {table.path} holds numbers, but it must name the columns")
     outputs = model.output_names or [f"y{number}" for number in range(1, model.widths[-1] + 1)]
     columns = {}
     for name, values in zip(outputs, predict(model, table.numbers(names)).T, strict=True):

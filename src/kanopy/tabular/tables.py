@@ -1,16 +1,19 @@
 """Reading and writing delimited text."""
 
+import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
+from io import StringIO
+from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 MAX_COLUMNS = 2000
-_SEPARATORS = "\t;|,"  # in order of precedence: a name may hold a comma where another character separates the names
+_SEPARATORS = "\t;,|"
 _NAMES_SHOWN = 12
 
 
@@ -26,7 +29,9 @@ class Table:
         """The column with this name, or the only one that differs from it in nothing but case and spacing."""
         names = list(self.cells.columns)
         matches = [name] if name in names else [each for each in names if _plain(each) == _plain(name)]
-        if len(matches) != 1:
+        if len(matches) > 1:
+            raise ValueError(f"{self.path} has several columns that could be {name!r}: {', '.join(map(repr, matches))}")
+        if not matches:
             shown = ", ".join(map(repr, names[:_NAMES_SHOWN])) + (", ..." if len(names) > _NAMES_SHOWN else "")
             raise ValueError(f"{self.path} has no column {name!r}; its first row names {shown}")
         return matches[0]
@@ -53,35 +58,46 @@ class Table:
 def read_table(path: Path, decimal: str = ".", encoding: str = "utf-8") -> Table:
     """Read a table with one row of names. Empty rows and nameless empty columns are dropped."""
     try:
-        with path.open(encoding=encoding) as file:
-            lines = (line.removeprefix("\ufeff") for line in file)
-            skipped, first = next(
-                ((n, line) for n, line in enumerate(lines) if line.strip(_SEPARATORS + " \n")), (0, "")
-            )
-        if not first:
-            raise ValueError(f"{path} is empty")
-        unquoted = "".join(first.split('"')[::2])
-        separator = next((each for each in _SEPARATORS if each in unquoted), ",")
-        if unquoted.count(separator) >= MAX_COLUMNS:
-            raise ValueError(f"{path} has {unquoted.count(separator) + 1} columns; the limit is {MAX_COLUMNS}")
-        cells = pd.read_csv(
-            path,
-            sep=separator,
-            header=None,
-            skiprows=skipped,
-            dtype=str,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            encoding=encoding,
-        )
+        text = path.read_text(encoding).removeprefix("\ufeff")
     except UnicodeError as error:
         raise ValueError(f"{path} is not {encoding} text; save it as UTF-8 CSV, or pass --encoding") from error
     except LookupError as error:
         raise ValueError(f"{encoding!r} is not the name of a text encoding") from error
-    except pd.errors.ParserError as error:
-        raise ValueError(f"{path} is not a regular table: {str(error).split('error: ')[-1].strip()}") from error
-    return Table(path, _with_names(path, cells.set_axis(cells.index + skipped + 1)), decimal)
+    filled = ((number, line) for number, line in enumerate(StringIO(text)) if line.strip(_SEPARATORS + ' "\n'))
+    opening = dict(islice(filled, 2))
+    if not opening:
+        raise ValueError(f"{path} is empty")
+    try:
+        separator, skipped = _separator(path, list(opening.values())), min(opening)
+        options: Any = {"dtype": str, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
+        cells = pd.read_csv(StringIO(text), sep=separator, header=None, skiprows=skipped, **options)
+        table = Table(path, _with_names(path, cells.set_axis(cells.index + skipped + 1)), decimal)
+        if (table.cells.iloc[:, -1] == "").any():
+            _check_short_rows(table, text, separator, skipped)
+    except (pd.errors.ParserError, csv.Error) as error:
+        detail = str(error).split("error: ")[-1].strip()
+        raise ValueError(f"{path} is not a table with one row of names above rows of equal length: {detail}") from error
+    return table
+
+
+def _separator(path: Path, lines: list[str]) -> str:
+    """The character that splits the names, and the first row alike."""
+    counts = {each: [len(next(csv.reader([line], delimiter=each))) for line in lines] for each in _SEPARATORS}
+    separator = max(
+        counts, key=lambda each: (counts[each][0] == counts[each][-1] > 1, counts[each][0] > 1, counts[each][-1])
+    )
+    if counts[separator][0] > MAX_COLUMNS:
+        raise ValueError(f"{path} has {counts[separator][0]} columns; the limit is {MAX_COLUMNS}")
+    return separator
+
+
+def _check_short_rows(table: Table, text: str, separator: str, skipped: int) -> None:
+    """pandas fills a short row at its end, though the cell that is missing may be any of them."""
+    rows = list(csv.reader(StringIO(text), delimiter=separator, skipinitialspace=True))
+    needed = max(index for index, name in enumerate(rows[skipped], 1) if name.strip())
+    for number in table.cells.index:
+        if len(rows[number - 1]) < needed:
+            raise csv.Error(f"row {number} has {len(rows[number - 1])} cells, not {needed}")
 
 
 def _with_names(path: Path, cells: pd.DataFrame) -> pd.DataFrame:
@@ -105,7 +121,8 @@ def write_csv(table: Table, added: dict[str, NDArray[np.float64]], stream: TextI
 
     frame = pd.DataFrame({name: as_text(cells) for name, cells in table.cells.items()} | added)
     names = as_text(pd.Series(frame.columns, dtype=str)).to_list()
-    frame.to_csv(stream, header=names, index=False, decimal=table.decimal, lineterminator="\n")
+    separator = "," if table.decimal == "." else ";"  # as a spreadsheet with decimal commas expects
+    frame.to_csv(stream, sep=separator, header=names, index=False, decimal=table.decimal, lineterminator="\n")
 
 
 def _plain(name: str) -> str:

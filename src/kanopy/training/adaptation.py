@@ -1,5 +1,7 @@
 """Fitting a KAN's scalings and knots to its data."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -11,27 +13,51 @@ from kanopy.training.task import Task
 
 @torch.no_grad()
 def set_scalings(model: KAN, task: Task) -> None:
+    """A frozen layer was made for the units that it has, so the scaling next to it stays."""
     rows = task.data.survey()
+    if model.layers[0].coefficients.requires_grad:
+        _scale_inputs(model, rows)
+    if model.layers[-1].coefficients.requires_grad and not isinstance(task.loss, CrossEntropy):
+        _scale_outputs(model, task, rows)
+
+
+def _scale_inputs(model: KAN, rows: Rows) -> None:
     low, high = (each.cpu().double() for each in rows.inputs[0].aminmax(dim=0))
     start, end = model.layers[0].basis.bounds()
     scale = ((high - low) / (end - start)).where(high > low, 1)
     # Rounded now to the dtype that the model will end in: a large shift may move by much of the range.
     model.input_scale.copy_(scale.to(rows.feeder.dtype))
     model.input_shift.copy_(((low + high) / 2 - scale * (start + end) / 2).to(rows.feeder.dtype))
-    if not isinstance(task.loss, CrossEntropy) and rows.targets[0].numel() == model.widths[-1]:
-        _scale_outputs(model, task, rows)
-    model.is_adapted.fill_(True)
 
 
 def _scale_outputs(model: KAN, task: Task, rows: Rows) -> None:
-    unscaled = None if isinstance(task.loss, SquaredError) else task.score(rows).reported
+    outputs, dtype = model.widths[-1], rows.feeder.dtype
     mean, deviation = spread(rows.targets.reshape(len(rows), -1))
-    model.output_shift.copy_(mean.to(rows.feeder.dtype))
-    model.output_scale.copy_(deviation)
-    # A user's loss may take the outputs in other units than the targets', such as their logarithms.
-    if unscaled is not None and not task.score(rows).reported < unscaled:
-        model.output_shift.zero_()
-        model.output_scale.fill_(1)
+    if len(mean) not in (1, outputs):
+        return
+
+    def scale(chosen: Tensor) -> None:
+        model.output_shift.copy_(mean.to(dtype).where(chosen, 0))
+        model.output_scale.copy_(deviation.where(chosen, 1))
+
+    def loss_with(chosen: Tensor) -> float:
+        scale(chosen)
+        model.zero_grad()
+        loss = task.score(rows.select(slice(None, None, 1 + len(rows) // 1000)), backward=True).reported
+        has_slope = all(each.grad is None or each.grad.isfinite().all() for each in model.parameters())
+        return loss if math.isfinite(loss) and has_slope else math.inf
+
+    every = torch.ones(outputs, dtype=torch.bool, device="cpu")
+    if isinstance(task.loss, SquaredError):
+        scale(every)
+        return
+    # A user's loss may take outputs in other units than the targets': their logarithm, or a mean and a spread.
+    single = (
+        [torch.arange(outputs, device="cpu") == index for index in range(min(outputs, 8))]
+        if len(mean) < outputs
+        else []
+    )
+    scale(min([~every, every, *single], key=loss_with))
 
 
 def place_knots(model: KAN, task: Task, grid: int | None, placement: str) -> None:

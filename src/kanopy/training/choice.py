@@ -18,7 +18,8 @@ from kanopy.training.task import Optimizer, Task
 _OPTIMIZERS: dict[str, Any] = {"lm": LevenbergMarquardt, "lbfgs": LBFGS, "adam": Adam}
 _LM_LIMIT = 20_000  # weights; each of its few matrices then takes 3.2 GB
 # The sizes up to which a step takes about half a second on two cores.
-_LM_WEIGHTS, _LM_WORK = 3000, 2e11
+_LM_WEIGHTS, _LM_WORK = 2000, 2e11
+_LEAST_TO_SPLIT = 50  # rows; a tenth of fewer is too noisy a judge
 _LBFGS_WEIGHTS, _LBFGS_WORK = 20_000, 1e8
 
 
@@ -40,6 +41,18 @@ def choose_optimizer(optimizer: Any, task: Task, grids: Sequence[int]) -> Optimi
     if isinstance(optimizer, LevenbergMarquardt) and obstacle:
         raise ValueError(f"Levenberg-Marquardt {obstacle}; use optimizer='lbfgs' or 'adam'")
     return optimizer
+
+
+def could_memorise(task: Task, method: Optimizer, grids: Sequence[int]) -> bool:
+    """Whether the evidence, as the first-order optimisers estimate it, could lose sight of the noise.
+
+    It does once the model can pass through every row, for then no residual is left to measure the noise by.
+    """
+    edges = sum(each.layer.coefficients[:, 0].numel() for each in task.smoothing.layers)  # for one, it is exact
+    is_estimated = task.smoothing.is_automatic and edges > 1 and not isinstance(method, LevenbergMarquardt)
+    return (
+        is_estimated and isinstance(task.data, Rows) and _LEAST_TO_SPLIT <= len(task.data) < _largest_size(task, grids)
+    )
 
 
 def _largest_size(task: Task, grids: Sequence[int]) -> int:

@@ -162,6 +162,12 @@ def read_data(feeder: Feeder, x: Any, y: Any, weights: Any = None, prefix: str =
     return rows if weights is None else _weighted(rows, as_tensor("weights", weights))
 
 
+def hold_out(rows: Rows) -> tuple[Rows, Rows]:
+    """Nine tenths and one tenth, drawn at random, but the same each time so that a later fit has not seen the tenth."""
+    order = torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))
+    return rows.select(order[len(rows) // 10 :]), rows.select(order[: len(rows) // 10])
+
+
 def _row_shapes(rows: Rows) -> list[torch.Size]:
     return [each.shape[1:] for each in (*rows.inputs, rows.targets)]
 

@@ -11,17 +11,15 @@ from torch.nn import Module
 from kanopy.bases import MAX_GRID
 from kanopy.checks import non_negative, one_of, whole_number
 from kanopy.network import KAN, PLACEMENTS, movable_layers
-from kanopy.training.adaptation import place_knots, set_scalings
-from kanopy.training.choice import choose_optimizer
-from kanopy.training.data import Data, Feeder, read_data
-from kanopy.training.evidence import begin_stage
+from kanopy.training.choice import choose_optimizer, could_memorise
+from kanopy.training.data import Data, Feeder, hold_out, read_data
 from kanopy.training.history import History
 from kanopy.training.losses import Loss, choose_loss
-from kanopy.training.monitor import FINAL_STATUSES, Callback, Monitor
+from kanopy.training.monitor import Callback, Monitor, copy_state
 from kanopy.training.progress import progress_bar
 from kanopy.training.smoothing import Smoothing
-from kanopy.training.starts import choose_start
-from kanopy.training.task import Optimizer, Task, in_mode
+from kanopy.training.stages import train, working_precision
+from kanopy.training.task import Optimizer, Task, in_mode, probe
 
 
 def fit(
@@ -34,7 +32,7 @@ def fit(
     loss: str | Callable[[Tensor, Tensor], Tensor] = "auto",
     optimizer: str | Optimizer = "auto",
     grids: Sequence[int] | None = None,
-    knots: str = "range",
+    knots: str = "auto",
     smoothing: float | str = "auto",
     adapt: bool = True,
     patience: int | None = 20,
@@ -48,14 +46,15 @@ def fit(
         x: an array or tensor in raw units, a tuple of them for a model with several inputs, or a DataLoader of
             (input, ..., target).
         y: the targets, shaped like the outputs, or class numbers. (rows,) and (rows, 1) are the same.
-        validation: (x, y) or a DataLoader. The weights with the lowest validation loss are kept.
+        validation: (x, y) or a DataLoader. The weights with the lowest validation loss are kept. Without it, a
+            `KAN` that L-BFGS or Adam could make memorise its rows holds a tenth of them out for this.
         weights: a relative weight for each row.
         loss: "mse", "cross_entropy", or a function of (prediction, targets) that gives the mean loss or one for each
-            row. "auto" takes cross-entropy for one whole number a row against several outputs.
+            row. "auto" takes cross-entropy for one whole number a row against several outputs, and for booleans.
         optimizer: "lm", "lbfgs", "adam", or a `LevenbergMarquardt`, `LBFGS` or `Adam` with settings. "auto" takes the
             first of these that suits the problem and its size.
         grids: numbers of intervals to train a `KAN` on, one after another. Without it, only a first fit moves knots.
-        knots: where they go: "range", "quantiles" or "error", as in `refine`.
+        knots: where they go: "auto", "range", "quantiles" or "error", as in `refine`.
         smoothing: the weight of the curves' mean squared curvature, beside a loss of order one. "auto" sets it from
             the data for a `KAN`, and is 0 for other modules.
         adapt: False leaves scalings and knots alone, and makes the automatic smoothing 0.
@@ -84,72 +83,46 @@ def fit(
         criterion = _checked_loss(loss, data, held_out, needs_rows=weights is not None or knots == "error")
         task = Task(model, data, criterion, Smoothing(model, strength, len(data)))
         method = choose_optimizer(optimizer, task, grids)
+        if held_out is None and patience is not None and could_memorise(task, method, grids):
+            data, held_out = hold_out(data.survey())
+            task = Task(model, data, criterion, Smoothing(model, strength, len(data)))
         history = History(method.name, criterion.name)
-        # Everything is checked, and the model is still as it came.
-        with _in_float64(model, feeder.dtype, method.name == "lm"), progress_bar(progress) as callbacks:
+        with _undone_if_refused(model, history), working_precision(task, method), progress_bar(progress) as callbacks:
             monitor = Monitor(task, history, held_out, patience, [*callbacks, *([callback] if callback else [])])
             try:
-                history.status = _train(task, method, monitor, grids, knots, adapt)
+                history.status = train(task, method, monitor, grids, knots, adapt)
             except KeyboardInterrupt:
                 history.status = "interrupted"
             finally:
-                monitor.restore()
+                monitor.finish()
                 model.zero_grad()
+    if isinstance(model, KAN):
+        model.learn_names(x)
     return history
 
 
-def _train(task: Task, method: Optimizer, monitor: Monitor, grids: Sequence[int], knots: str, adapt: bool) -> str:
-    model: Any = task.model
-    is_first = adapt and isinstance(model, KAN) and not model.is_adapted
-    if is_first:
-        set_scalings(model, task)
-    task.loss.calibrate(_probe(task.data), task.data.survey().targets)
-    monitor.record(task.score())
-    schedule: list[int | None] = [*grids] or [None] * is_first  # None keeps each layer's number of intervals
-    if is_first and method.name == "lm":
-        choose_start(model, task, schedule[0])
-    if is_first and method.name != "adam" and len(model.layers) > 1:
-        schedule.insert(0, schedule[0])  # hidden nodes wander far from where they start, and their knots must follow
-    moves_knots = bool(schedule and movable_layers(model))
-    schedule = schedule if moves_knots else [None]
-    for stage, grid in enumerate(schedule):
-        if moves_knots:
-            place_knots(model, task, grid, knots)
-        begin_stage(task, monitor.latest)
-        status = monitor.follow(method.run(task, is_last=stage == len(schedule) - 1), stage, len(schedule))
-        if status in FINAL_STATUSES:
-            break
-    return status
-
-
-@torch.no_grad()
-def _probe(data: Data) -> Tensor:
-    """The model's outputs for the first few rows."""
-    return data.feeder.model(*data.survey().batch(slice(64)).inputs)
+@contextmanager
+def _undone_if_refused(model: Module, history: History) -> Iterator[None]:
+    """Some faults, such as a loss with no gradient, show only in the first step. By then a KAN has new scalings."""
+    state = copy_state(model) if isinstance(model, KAN) else None
+    try:
+        yield
+    except Exception:
+        if state is not None and len(history.train_loss) < 2:
+            model.load_state_dict(state)
+        raise
 
 
 def _checked_loss(loss: Any, data: Data, held_out: Data | None, needs_rows: bool) -> Loss:
-    criterion = choose_loss(loss, _probe(data), data.survey().targets, needs_rows)
+    criterion = choose_loss(loss, probe(data), data.survey().targets, needs_rows)
     for name, each in ("y", data), ("validation y", held_out):
         if each is not None:
-            criterion.check(_probe(each), each.survey().targets, name)
+            criterion.check(probe(each), each.survey().targets, name)
     return criterion
 
 
-@contextmanager
-def _in_float64(model: Module, dtype: torch.dtype, is_wanted: bool) -> Iterator[None]:
-    if not is_wanted:
-        yield
-        return
-    try:
-        model.double()
-        yield
-    finally:
-        model.to(dtype)
-
-
 def _checked_grids(model: Module, grids: Any, knots: str, adapt: bool) -> list[int]:
-    if grids is None and knots == "range":
+    if grids is None and knots == "auto":
         return []
     setting = f"knots={knots!r}" if grids is None else "grids"
     if not adapt:
@@ -157,7 +130,7 @@ def _checked_grids(model: Module, grids: Any, knots: str, adapt: bool) -> list[i
     if not isinstance(model, KAN) or not movable_layers(model):
         raise ValueError(f"{setting} needs a kanopy.KAN with a layer that has knots and is not frozen")
     if grids is None:
-        if model.is_adapted:
+        if model.is_fitted:
             raise ValueError(f"only a first fit moves knots by itself: give grids as well as {setting}")
         return []
     if not hasattr(grids, "__len__") or not len(grids):

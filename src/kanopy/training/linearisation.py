@@ -44,10 +44,8 @@ class NormalEquations:
     def _jacobians(self, batch: Batch) -> Iterator[Tensor]:
         """One matrix for each of the residuals that a row has."""
         layers = self._model.layers
-        nodes = [self._model.scaled_inputs(batch.inputs[0])]
         with torch.enable_grad():
-            for layer in layers:
-                nodes.append(layer(nodes[-1]).requires_grad_())
+            nodes = self._model.nodes(batch.inputs[0].detach().requires_grad_())
         with torch.no_grad():
             residuals, directions = self._loss.linearised(self._model.raw_outputs(nodes[-1]), batch.targets)
         directions = directions * self._model.output_scale

@@ -49,6 +49,12 @@ class SquaredError(Loss):
                 f"the model gives rows of shape {tuple(prediction.shape[1:])}, "
                 f"but {name} has shape {tuple(targets.shape)}"
             )
+        if targets.element_size() > prediction.element_size() == 4 and targets.ndim <= 2:
+            deviation, mean = torch.std_mean(targets.double(), dim=0, correction=0)
+            if ((deviation > 1e-14 * mean.abs()) & (deviation < 1e-6 * mean.abs())).any():
+                raise ValueError(
+                    f"{name} varies too little beside its mean for float32 to show; use dtype=torch.float64"
+                )
 
     def calibrate(self, prediction: Tensor, targets: Tensor) -> None:
         """Each column of a table counts by its own spread, so that a target in large units hides no other."""
@@ -146,8 +152,10 @@ def choose_loss(loss: Any, prediction: Tensor, targets: Tensor, needs_rows: bool
     if callable(loss):
         return UserLoss(loss, needs_rows)
     if one_of("loss", loss, ("auto", "mse", "cross_entropy")) == "auto":
-        are_labels = not _same_shape(prediction, targets) and bool((targets.long() == targets).all())
-        loss = "cross_entropy" if are_labels and _same_shape(prediction[..., 0], targets) else "mse"
+        are_labels = (
+            targets.dtype == torch.bool if _same_shape(prediction, targets) else (targets.long() == targets).all()
+        )
+        loss = "cross_entropy" if are_labels and _same_shape(_logits(prediction)[..., 0], targets) else "mse"
     return SquaredError() if loss == "mse" else CrossEntropy()
 
 

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch.nn import Module
+from torch.utils.data import DataLoader
 
 from kanopy.training.data import Feeder
 from kanopy.training.task import in_mode
@@ -14,20 +16,28 @@ from kanopy.training.task import in_mode
 def predict(model: Module, x: Any) -> NDArray[Any]:
     """The model's outputs in evaluation mode, as a NumPy array with a row for each row of `x`.
 
-    Rows pass through in chunks, so memory stays flat. A classifier gives logits. `x` may be a tuple of inputs.
+    Rows pass through in chunks, so memory stays flat. A classifier gives logits. `x` may be a tuple of inputs,
+    or a DataLoader of inputs or of (input, ..., target).
 
     >>> from kanopy import KAN
     >>> predict(KAN([2, 3, 1]), torch.zeros(5, 2)).shape
     (5, 1)
     """
     feeder = Feeder(model)
+    with in_mode(model, training=False):
+        if isinstance(x, DataLoader):
+            batches = (tuple(each[: max(len(each) - 1, 1)]) if isinstance(each, list | tuple) else each for each in x)
+            return np.concatenate([_in_chunks(feeder, batch) for batch in batches])
+        return _in_chunks(feeder, x)
+
+
+def _in_chunks(feeder: Feeder, x: Any) -> NDArray[Any]:
     inputs = feeder.checked("x", x)
     rows, step = len(inputs[0]), feeder.rows_at_once(inputs)
-    with in_mode(model, training=False):
-        for start in range(0, max(rows, 1), step):
-            chunk = model(*feeder.moved(tuple(each[start : start + step] for each in inputs)))
-            if start == 0:
-                dtype = torch.float32 if chunk.dtype == torch.bfloat16 else chunk.dtype  # NumPy has no bfloat16
-                outputs = torch.empty(rows, *chunk.shape[1:], dtype=dtype, device="cpu")
-            outputs[start : start + step] = chunk
+    for start in range(0, max(rows, 1), step):
+        chunk = feeder.model(*feeder.moved(tuple(each[start : start + step] for each in inputs)))
+        if start == 0:
+            dtype = torch.float32 if chunk.dtype == torch.bfloat16 else chunk.dtype  # NumPy has no bfloat16
+            outputs = torch.empty(rows, *chunk.shape[1:], dtype=dtype, device="cpu")
+        outputs[start : start + step] = chunk
     return outputs.numpy()

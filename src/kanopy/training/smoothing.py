@@ -18,7 +18,7 @@ Columns = Mapping[Tensor, slice]  # where each parameter lies in a flat vector o
 
 # Each term's first weight beside that of the data, on any new grid. Starting much stronger can smooth away a fine
 # pattern before it is seen, and the evidence then takes it for noise.
-_GENTLE = (1e-4, 3e-3, 1e-3)
+_GENTLE = (1e-3, 3e-2, 1e-3)
 
 
 class LayerPenalty:

@@ -24,7 +24,7 @@ _GOOD_ENOUGH = 0.003  # of the targets' variance left unexplained
 _MOST_EDGES = 32  # with more, there are so many ways down that the start hardly matters
 
 
-def choose_start(model: KAN, task: Task, grid: int | None) -> None:
+def choose_start(model: KAN, task: Task, grid: int | None, placement: str) -> None:
     """Try the model's own weights and, if they do badly, others. Leave the most promising in the model."""
     edges = sum(layer.in_features * layer.out_features for layer in model.layers)
     if len(model.layers) == 1 or edges > _MOST_EDGES or not all(each.requires_grad for each in model.parameters()):
@@ -39,7 +39,7 @@ def choose_start(model: KAN, task: Task, grid: int | None) -> None:
         candidate = copy.deepcopy(model)
         for layer in candidate.layers if start else ():
             layer.reset_parameters(generator)
-        move_knots(candidate, rows.inputs[0], grid, "range", None)
+        move_knots(candidate, rows.inputs[0], grid, placement, None)
         trial = replace(
             task, model=candidate, data=rows, smoothing=Smoothing(candidate, task.smoothing.strength, len(rows))
         )

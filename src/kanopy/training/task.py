@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -63,11 +63,16 @@ Steps = Generator[Step, None, str]
 
 
 class Optimizer(Protocol):
-    @property
-    def name(self) -> str: ...
+    name: ClassVar[str]
 
     def run(self, task: Task, is_last: bool) -> Steps:
         """Train on the present knots. Unless `is_last`, they will move again, so a rough result will do."""
+
+
+@torch.no_grad()
+def probe(data: Data) -> Tensor:
+    """The model's outputs for the first few rows."""
+    return data.feeder.model(*data.survey().batch(slice(64)).inputs)
 
 
 def rough_settings(steps: int, tolerance: float) -> tuple[int, float]:
