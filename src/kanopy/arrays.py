@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_CHECKED_AT_ONCE = 1 << 22
+_CHECKED_AT_ONCE = 1 << 18
 
 
 def as_tensor(name: str, array: Any) -> Tensor:

@@ -23,3 +23,13 @@ def one_of(name: str, value: Any, allowed: Collection[Any]) -> Any:
     if value not in list(allowed):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, but got {value!r}")
     return value
+
+
+def checked_range(name: str, ends: Any) -> tuple[float, float]:
+    try:
+        low, high = map(float, ends)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not -math.inf < low < high < math.inf:
+        raise ValueError(f"{name} must be two finite numbers (low, high) with low < high, but got {ends!r}")
+    return low, high

@@ -148,7 +148,16 @@ def test_gram_matches_numpy(rows, columns, density):
 def test_the_operator_passes_torchs_checks(name):
     layer = kp.nn.KANLinear(3, 2, BASES[name])
     basis, x = layer.edges().basis, torch.randn(5, 3, requires_grad=True)
-    arguments = x, layer.coefficients, layer.base_weight, layer.bias, list(basis[1:]), type(basis).__name__, "silu"
+    arguments = (
+        x,
+        layer.coefficients,
+        layer.base_weight,
+        layer.bias,
+        list(basis[1:]),
+        type(basis).__name__,
+        "silu",
+        None,
+    )
     assert set(torch.library.opcheck(torch.ops.kanopy.sum_edges, arguments).values()) == {"SUCCESS"}
 
 

@@ -4,7 +4,7 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -82,13 +82,3 @@ class Basis(torch.nn.Module, ABC):
             moments = moments + features @ curves(some_points)
         gram.diagonal(dim1=1, dim2=2).mul_(1 + 1e-14).add_(1e-100)  # for high powers, which are nearly dependent
         return torch.linalg.solve(gram, moments)
-
-
-def checked_domain(domain: Any) -> tuple[float, float]:
-    try:
-        low, high = map(float, domain)
-    except (TypeError, ValueError):
-        low = high = math.nan
-    if not -math.inf < low < high < math.inf:
-        raise ValueError(f"domain must be two finite numbers (low, high) with low < high, but got {domain!r}")
-    return low, high

@@ -9,9 +9,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from kanopy.bases.basis import checked_domain
 from kanopy.bases.kernel_basis import Array, KernelBasis
-from kanopy.checks import whole_number
+from kanopy.checks import checked_range, whole_number
 from kanopy.kernels import Expansion, Table
 
 MAX_GRID = 10_000
@@ -34,7 +33,7 @@ class GridBasis(KernelBasis):
         super().__init__()
         self.degree = whole_number("degree", degree, 0, MAX_DEGREE)
         if knots is None:
-            knots = np.linspace(*checked_domain(domain), whole_number("grid", grid, 1, MAX_GRID) + 1)
+            knots = np.linspace(*checked_range("domain", domain), whole_number("grid", grid, 1, MAX_GRID) + 1)
         self._set_knots(knots)
         self._derive()
 

@@ -7,9 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kanopy.bases.basis import checked_domain
 from kanopy.bases.kernel_basis import Array, KernelBasis
-from kanopy.checks import whole_number
+from kanopy.checks import checked_range, whole_number
 from kanopy.kernels import Expansion, Recurrence
 
 MAX_DEGREE = 64
@@ -23,7 +22,7 @@ class _Polynomials(KernelBasis):
         """
         super().__init__()
         self.degree = whole_number("degree", degree, 0, MAX_DEGREE)
-        self.domain, self.squash, self.size = checked_domain(domain), bool(squash), self.degree + 1
+        self.domain, self.squash, self.size = checked_range("domain", domain), bool(squash), self.degree + 1
         self._derive()
 
     @abstractmethod

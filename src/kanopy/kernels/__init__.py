@@ -4,6 +4,7 @@ from kanopy.kernels.base_terms import BASE_TERMS
 from kanopy.kernels.dispatch import BACKENDS, add_gram, jacobian_buffer, sum_edges, write_jacobian
 from kanopy.kernels.edges import Edges, Operands
 from kanopy.kernels.expansions import Bumps, Expansion, Features, Recurrence, Table
+from kanopy.kernels.stencils import Stencil
 
 __all__ = [
     "BACKENDS",
@@ -14,6 +15,7 @@ __all__ = [
     "Features",
     "Operands",
     "Recurrence",
+    "Stencil",
     "Table",
     "add_gram",
     "jacobian_buffer",

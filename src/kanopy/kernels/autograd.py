@@ -123,7 +123,7 @@ def _through_reference(
         if isinstance(edges.basis, Bumps):
             edges = edges._replace(basis=Bumps(edges.basis.size, *views[_OPERANDS:]))
         results = _REFERENCES[part](edges, Operands(*views[:_OPERANDS]))
-        results = [each for each in results if each is not None] if part == "weights" else [results]
+        results = results if part == "weights" else [results]
     wanted = [view for view, is_needed in zip(views, needed, strict=False) if is_needed]
     found = iter(
         torch.autograd.grad(results, wanted, incoming[: len(results)], create_graph=has_graph, allow_unused=True)

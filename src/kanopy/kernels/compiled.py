@@ -9,29 +9,37 @@ from kanopy.kernels.autograd import first_gradients
 from kanopy.kernels.cpu import launch
 from kanopy.kernels.edges import Edges, Operands
 from kanopy.kernels.expansions import EXPANSIONS
+from kanopy.kernels.stencils import Stencil
 
-_ARGUMENTS = "Tensor x, Tensor coefficients, Tensor? base_weight, Tensor? bias, Tensor[] basis, str kind, str? base"
+_ARGUMENTS = (
+    "Tensor x, Tensor coefficients, Tensor? base_weight, Tensor? bias, "
+    "Tensor[] basis, str kind, str? base, SymInt[]? stencil"
+)
 _library = torch.library.Library("kanopy", "DEF")
 _library.define(f"sum_edges({_ARGUMENTS}) -> Tensor")
 _library.define(f"sum_edges_backward({_ARGUMENTS}, Tensor cotangent, bool[] needed) -> Tensor[]")
 
 
 def sum_edges(edges: Edges, operands: Operands) -> Tensor:
-    return torch.ops.kanopy.sum_edges(*operands[:4], list(edges.basis[1:]), type(edges.basis).__name__, edges.base)
+    kind, stencil = type(edges.basis).__name__, None if edges.stencil is None else edges.stencil.flat()
+    return torch.ops.kanopy.sum_edges(*operands[:4], list(edges.basis[1:]), kind, edges.base, stencil)
 
 
 def _unpack(*args: Any) -> tuple[Edges, Operands]:
-    x, coefficients, base_weight, bias, basis, kind, base = args
+    x, coefficients, base_weight, bias, basis, kind, base, stencil = args
     expansion = EXPANSIONS[kind](coefficients.shape[1], *(each.contiguous() for each in basis))
-    return Edges(expansion, base), Operands(x, coefficients, base_weight, bias)
+    return Edges(expansion, base, Stencil.from_flat(stencil) if stencil else None), Operands(
+        x, coefficients, base_weight, bias
+    )
 
 
 def _forward(*args: Any) -> Tensor:
     return launch.forward(*_unpack(*args))
 
 
-def _forward_shape(x: Tensor, coefficients: Tensor, *_: Any) -> Tensor:
-    return x.new_empty(x.shape[0], coefficients.shape[2])
+def _forward_shape(x: Tensor, coefficients: Tensor, *rest: Any) -> Tensor:
+    size = x.shape[0], coefficients.shape[2]
+    return x.new_empty(Stencil.from_flat(rest[-1]).output_size(*size) if rest[-1] else size)
 
 
 def _backward(*args: Any) -> list[Any]:
@@ -54,7 +62,7 @@ def _differentiate(ctx: Any, cotangent: Tensor) -> tuple[Any, ...]:
     saved, needed = ctx.saved_tensors, [*ctx.needs_input_grad[:4], *ctx.needs_input_grad[4]]
     found = iter(torch.ops.kanopy.sum_edges_backward(*saved[:4], list(saved[4:]), *ctx.names, cotangent, needed))
     gradients = [next(found) if is_needed else None for is_needed in needed]
-    return *gradients[:4], gradients[4:], None, None
+    return *gradients[:4], gradients[4:], None, None, None
 
 
 _library.impl("sum_edges", _forward, "CPU")

@@ -1,44 +1,47 @@
 """The kernels in plain PyTorch: the definition that the fast ones are tested against, and the path on any device."""
 
+import torch
 from torch import Tensor, einsum
 
 from kanopy.kernels.edges import Edges, Operands
 
 
-def _values(edges: Edges, x: Tensor, scale: Tensor | None) -> tuple[Tensor, Tensor | None]:
-    features, base = edges.basis.features(x), edges.base_values(x)
-    if scale is None:
-        return features, base
-    return features * scale.unsqueeze(-1), None if base is None else base * scale
-
-
 def output(edges: Edges, operands: Operands) -> Tensor:
-    assert operands.coefficients is not None
-    features, base = _values(edges, operands.x, operands.scale)
-    y = features.flatten(1) @ operands.coefficients.flatten(0, 1)
-    if base is not None and operands.base_weight is not None:
-        y = y + base @ operands.base_weight
-    return y if operands.bias is None else y + operands.bias
+    x, weights, base_weight, bias, scale, _ = operands
+    assert weights is not None
+    features, base = edges.basis.features(x), edges.base_values(x)
+    if base is not None and base_weight is not None:
+        features, weights = (
+            torch.cat([features, base.unsqueeze(2)], 2),
+            torch.cat([weights, base_weight.unsqueeze(1)], 1),
+        )
+    if scale is not None:
+        features = features * scale.unsqueeze(2)
+    y = (
+        features.flatten(1) @ weights.flatten(0, 1)
+        if edges.stencil is None
+        else edges.stencil.convolve(features, weights)
+    )
+    return y if bias is None else y + bias
 
 
-def weight_gradients(edges: Edges, operands: Operands) -> tuple[Tensor, Tensor | None]:
-    assert operands.cotangent is not None
-    features, base = _values(edges, operands.x, operands.scale)
-    return features.permute(1, 2, 0) @ operands.cotangent, None if base is None else base.T @ operands.cotangent
+def weight_gradients(edges: Edges, operands: Operands) -> tuple[Tensor, ...]:
+    x, cotangent = operands.x, operands.cotangent
+    assert cotangent is not None
+    inputs, width = x.shape[1], edges.width(cotangent.shape[1])
+    weights = [x.new_zeros(shape, requires_grad=True) for shape in ((inputs, edges.basis.size, width), (inputs, width))]
+    y = output(edges, operands._replace(coefficients=weights[0], base_weight=weights[1]))
+    return torch.autograd.grad(y, weights if edges.base else weights[:1], cotangent, create_graph=True)
 
 
 def input_gradient(edges: Edges, operands: Operands) -> Tensor:
     """For tables only; not yet multiplied by the scale."""
-    assert operands.coefficients is not None and operands.cotangent is not None
-    slopes, base = _values(edges.derivative(), operands.x, None)
-    gradient = (slopes * (operands.coefficients @ operands.cotangent.T).permute(2, 0, 1)).sum(-1)
-    if base is not None and operands.base_weight is not None:
-        gradient = gradient + base * (operands.cotangent @ operands.base_weight.T)
-    return gradient
+    scale = torch.ones_like(operands.x, requires_grad=True)
+    y = output(edges.derivative(), operands._replace(scale=scale))
+    return torch.autograd.grad(y, scale, operands.cotangent, create_graph=True)[0]
 
 
 def jacobian(edges: Edges, x: Tensor, cotangent: Tensor, of_coefficients: Tensor, of_base: Tensor | None) -> None:
-    features, base = _values(edges, x, None)
-    of_coefficients.copy_(einsum("rin,ro->rino", features, cotangent).flatten(1))
-    if base is not None and of_base is not None:
-        of_base.copy_(einsum("ri,ro->rio", base, cotangent).flatten(1))
+    of_coefficients.copy_(einsum("rin,ro->rino", edges.basis.features(x), cotangent).flatten(1))
+    if of_base is not None:
+        of_base.copy_(einsum("ri,ro->rio", edges.base_values(x), cotangent).flatten(1))

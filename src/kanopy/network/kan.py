@@ -88,6 +88,10 @@ class KAN(torch.nn.Module):
             values.append(layer(values[-1]))
         return values
 
+    def rows_at_once(self) -> int:
+        """A chunk of rows whose nodes stay in the cache, but for which the fixed cost of a call is small."""
+        return max(512, (1 << 18) // max(16, *self.widths))
+
     def as_rows(self, name: str, x: Any) -> Tensor:
         """A user's inputs as (rows, columns). A model with one input also takes a plain vector."""
         columns = _column_names(x)

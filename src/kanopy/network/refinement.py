@@ -15,7 +15,6 @@ from kanopy.network.kan import KAN
 from kanopy.network.knots import PLACEMENTS, Array, NodeValues, placed, subdivided
 from kanopy.nn import KANLinear
 
-_NODES_AT_ONCE = 1 << 20
 _SAMPLE_ROWS = 4096  # for quantiles and errors; ranges come from every row
 _ANCHORS = 64  # values of each node at which a moved curve is held closest to the old one
 
@@ -109,7 +108,7 @@ def _survey(model: KAN, x: Tensor, sample: Tensor) -> list[NodeValues]:
     device = model.input_shift.device
     ends = [
         [torch.stack(values.aminmax(dim=0)) for values in model.nodes(chunk.to(device))]
-        for chunk in x.split(max(1, _NODES_AT_ONCE // max(model.widths)))
+        for chunk in x.split(model.rows_at_once())
     ]
     extremes = [_array(torch.cat(layer)) for layer in zip(*ends, strict=True)]
     if not all(np.isfinite(each).all() for each in extremes):

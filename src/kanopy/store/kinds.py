@@ -9,6 +9,9 @@ _PACKAGES = {
     "Legendre": "kanopy.bases",
     "Power": "kanopy.bases",
     "ReLUBasis": "kanopy.bases",
+    "KANConv1d": "kanopy.nn",
+    "KANConv2d": "kanopy.nn",
+    "KANConv3d": "kanopy.nn",
     "KANLinear": "kanopy.nn",
     "KAN": "kanopy.network",
 }

@@ -8,6 +8,7 @@ from typing import ClassVar
 import torch
 
 from kanopy.checks import non_negative, one_of, whole_number
+from kanopy.nn import EdgeLayer
 from kanopy.training.evidence import estimate_evidence
 from kanopy.training.task import Score, Step, Steps, Task, in_mode
 
@@ -79,5 +80,7 @@ class Adam:
 
 def _default_rate(model: torch.nn.Module) -> float:
     """Adam moves every weight by about the rate, so a node moves in proportion to its number of inputs."""
-    inputs = max(getattr(module, "in_features", 0) for module in model.modules())
+    inputs = max(
+        each.fans[0] if isinstance(each, EdgeLayer) else getattr(each, "in_features", 0) for each in model.modules()
+    )
     return min(0.02, 0.1 / math.sqrt(inputs)) if inputs else 3e-3

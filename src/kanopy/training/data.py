@@ -59,7 +59,7 @@ class Feeder:
     def rows_at_once(self, inputs: tuple[Tensor, ...]) -> int:
         """A chunk that keeps memory flat. The inner widths of other modules are unknown, so allow for wide ones."""
         if isinstance(self.model, KAN):
-            return max(256, _NUMBERS_AT_ONCE // max(16, *self.model.widths))
+            return self.model.rows_at_once()
         return max(32, _NUMBERS_AT_ONCE // max(64, 4 * sum(each.shape[1:].numel() for each in inputs)))
 
 

@@ -85,12 +85,12 @@ def _overruled_alone(penalty: LayerPenalty, x: Tensor, gradient: Tensor, rows: i
     weights = gradient.square().mean(1) * (rows / len(x))
     features = (penalty.layer.basis.expansion().features(x) * weights.sqrt()[:, None, None]).transpose(0, 1)
     gram = (features.mT @ features).cpu().double()
-    after = _inverse(gram + penalty.exact_matrix) * penalty.layer.out_features
+    after = _inverse(gram + penalty.exact_matrix) * penalty.layer.coefficients.shape[2]
     return _overruled(penalty, penalty.expected_terms(after, _edges(penalty) / penalty.strengths[0]))
 
 
 def _edges(penalty: LayerPenalty) -> int:
-    return penalty.layer.in_features * penalty.layer.out_features
+    return penalty.layer.coefficients[:, 0].numel()
 
 
 def _inverse(matrices: Tensor) -> Tensor:

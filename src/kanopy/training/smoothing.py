@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from kanopy.nn import KANLinear
+from kanopy.nn import EdgeLayer
 
 Columns = Mapping[Tensor, slice]  # where each parameter lies in a flat vector of weights
 
@@ -24,7 +24,7 @@ _GENTLE = (1e-3, 3e-2, 1e-3)
 class LayerPenalty:
     """sum over terms t and edges of strengths[t] * |D[t] c|**2, with the base weights counted in the first term."""
 
-    def __init__(self, layer: KANLinear, strengths: list[float]) -> None:
+    def __init__(self, layer: EdgeLayer, strengths: list[float]) -> None:
         self.layer, self.strengths, self._size = layer, strengths, 0
         base_weight = layer.base_weight
         self.base_weight = base_weight if base_weight is not None and base_weight.requires_grad else None
@@ -93,7 +93,7 @@ class Smoothing:
     """The penalty on every trainable KAN layer of a model. A `strength` of None is left for the evidence to set."""
 
     def __init__(self, model: Module, strength: float | None, rows: int) -> None:
-        layers = [each for each in model.modules() if isinstance(each, KANLinear) and each.coefficients.requires_grad]
+        layers = [each for each in model.modules() if isinstance(each, EdgeLayer) and each.coefficients.requires_grad]
         strengths = [math.inf] * 3 if strength is None else [0, rows * strength, 0]
         self.layers = [] if strength == 0 else [LayerPenalty(layer, strengths) for layer in layers]
         self.strength, self.is_automatic, self._rows = strength, strength is None and bool(layers), rows

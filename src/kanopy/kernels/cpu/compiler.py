@@ -12,15 +12,16 @@ from numba import cfunc, types
 from numba.core import event
 from numba.core.registry import cpu_target
 
-from kanopy.kernels.cpu import contractions, gauss_newton, locators
+from kanopy.kernels.cpu import backward, forward, gauss_newton, locators
 from kanopy.kernels.cpu.job import Schedule, Variant
 from kanopy.kernels.cpu.language import LOCATOR, OPTIONS, read_job
 from kanopy.kernels.cpu.simd import Pointer, claim
 
 _LOCATORS = {"Table": locators.locate_table, "Recurrence": locators.locate_recurrence, "Bumps": locators.locate_bumps}
 _KERNELS = {
-    "forward": contractions.forward,
-    "backward": contractions.backward,
+    "forward": forward.forward,
+    "convolve": forward.convolve,
+    "backward": backward.backward,
     "jacobian": gauss_newton.jacobian,
     "gram": gauss_newton.gram,
 }

@@ -50,10 +50,20 @@ class Job(NamedTuple):
     inputs: int
     outputs: int
     block: int  # rows at once
-    span: int = 0  # outputs (forward) or inputs (backward) in a task
+    span: int = 0  # outputs (forward), inputs (backward) or pixels (convolve) in a task
     shard: int = 0  # rows in a task of the backward kernel
-    pitch: int = 0  # distance between the rows of a Jacobian
+    pitch: int = 0  # distance between the rows of a block, or of a Jacobian
     finished: int = 0  # tasks, counted by the backward kernel
+    # A convolution. `outputs` counts every tap's.
+    targets: int = 0  # the address of `Stencil.targets`
+    groups: int = 1
+    taps: int = 1
+    pixels: int = 0  # in one image
+    out_pixels: int = 0
+    line: int = 0  # pixels in one step along the first axis
+    out_line: int = 0
+    before: int = 0  # along that axis, an output line draws on the lines from `before` back to `after` on
+    after: int = 0
     # The basis.
     is_chained: int = 1  # whether the locator sorts rows into runs
     locator: int = 0

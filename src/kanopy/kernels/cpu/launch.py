@@ -14,9 +14,9 @@ from kanopy.kernels.edges import Edges
 def _problem(edges: Edges, x: Tensor, outputs: int) -> tuple[tuple[Any, ...], tuple[Tensor, ...]]:
     """The fields of a `Problem`, and the three tensors of the basis."""
     basis: Any
-    basis, base, order, _ = edges
+    basis, base, stencil, order, _ = edges
     last, kind = basis[-1], type(basis).__name__
-    return (kind, basis[0], last.shape, base, order, x.dtype, *x.shape, outputs, available_threads()), (
+    return (kind, basis[0], last.shape, base, stencil, order, x.dtype, *x.shape, outputs, available_threads()), (
         basis[1],
         basis[2],
         last,
@@ -29,7 +29,7 @@ def forward(edges: Edges, operands: Sequence[Any]) -> Tensor:
     x, coefficients, base_weight, bias, scale, _ = operands
     outputs = coefficients.shape[2]
     problem, basis = _problem(edges, x, outputs)
-    y = x.new_empty((x.shape[0], outputs))
+    y = x.new_empty((x.shape[0], outputs) if edges.stencil is None else edges.stencil.output_size(x.shape[0], outputs))
     plans.forward(*problem)(x, coefficients, base_weight, bias, scale, y, *basis)
     return y
 
@@ -39,7 +39,7 @@ def backward(
 ) -> tuple[Any, ...]:
     """The gradients of x (not yet multiplied by the scale), the coefficients, the base weight and the bias."""
     operands = [each if each is None else each.contiguous() for each in operands]
-    x, outputs = operands[0], operands[-1].shape[1]
+    x, outputs = operands[0], edges.width(operands[-1].shape[1])
     inputs, (problem, basis) = x.shape[1], _problem(edges, x, outputs)
     launch, partials = plans.backward(of_x + of_weights, by_parameter, *problem)
     gradients = (

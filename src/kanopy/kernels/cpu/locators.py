@@ -52,6 +52,12 @@ def column_at(variant: Variant, workspace: int, index: int) -> Column:
 
 
 @inlined
+def block_in(variant: Variant, job: Job, workspace: int) -> Pointer:
+    """The second stage's rows of the output or its cotangent. They follow the columns and the heads of the chains."""
+    return reals(variant, workspace + GROUP * variant.column_bytes + (job.size // 16 + 1) * 64)
+
+
+@inlined
 def _sigmoid(variant: Variant, x: Vector) -> Vector:
     # The upper limit overflows on purpose: the result is then exactly zero, and so is its product with a huge x.
     limit, terms = (88.8, 7) if variant.itemsize == 4 else (710.0, 13)

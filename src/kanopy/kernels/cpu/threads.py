@@ -66,7 +66,10 @@ def threads_for(cycles: int, available: int) -> int:
 class Launch:
     """A kernel with its sizes fixed. Call it with the job's tensors, in order; those left off the end are absent."""
 
-    def __init__(self, kernel: Any, job: Job, tasks: int, threads: int, workspace_bytes: int) -> None:
+    def __init__(
+        self, kernel: Any, job: Job, tasks: int, threads: int, workspace_bytes: int, held: object = None
+    ) -> None:
+        self._held = held  # memory that the job points to
         self._function, self._address = kernel.ctypes, kernel.address
         self._tasks, self._threads = tasks, min(threads, tasks)
         workspace_bytes += -workspace_bytes % 64

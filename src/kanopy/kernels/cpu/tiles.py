@@ -36,12 +36,12 @@ def add_output(variant: Variant, job: Job, column: Column, i: int, output: int, 
         r = column.runs[run]
         _load_live(variant, job, coefficients + column.first[r] * job.outputs, width, live)
         while r != END:
-            y = load(tile + r * lanes, lanes, lanes)
+            y = load(tile + r * job.pitch, lanes, lanes)
             if variant.base:
                 y += base_weight * column.base[r]
             for tap in range(variant.taps):
                 y += live[tap] * column.values[r * variant.row_step + tap * variant.tap_step]
-            store(tile + r * lanes, y, lanes)
+            store(tile + r * job.pitch, y, lanes)
             r = r - 1 if variant.dense else column.next_row[r]
 
 
@@ -62,7 +62,7 @@ def add_input_gradient(variant: Variant, job: Job, column: Column, i: int, outpu
                 slope += base_weight * column.base_slope[r]
             for tap in range(1, variant.taps):
                 slope += live[tap] * column.slopes[r * variant.row_step + tap * variant.tap_step]
-            column.spare[r] += total(slope * load(tile + r * lanes, lanes, lanes))
+            column.spare[r] += total(slope * load(tile + r * job.pitch, lanes, lanes))
             r = r - 1 if variant.dense else column.next_row[r]
 
 
@@ -79,7 +79,7 @@ def add_weight_gradient(
         for tap in range(variant.taps):  # summing each run from zero keeps rounding small over many rows
             sums[tap] = zeros(variant)
         while r != END:
-            cotangent = load(tile + r * lanes, lanes, lanes)
+            cotangent = load(tile + r * job.pitch, lanes, lanes)
             if variant.base:
                 base_sum += cotangent * column.base[r]
             for tap in range(variant.taps):

@@ -1,13 +1,14 @@
-"""The forward and backward kernels: loops over blocks of rows, groups of inputs and tiles of outputs."""
+"""The backward kernel: the gradients of x and of the weights, from one pass of the locator."""
 
 from typing import NamedTuple
 
 from kanopy.kernels.cpu import single_output, tiles
-from kanopy.kernels.cpu.copies import clear, transpose
+from kanopy.kernels.cpu.convolution import gather
+from kanopy.kernels.cpu.copies import add_to, clear, transpose
 from kanopy.kernels.cpu.job import GROUP, Job, Variant
 from kanopy.kernels.cpu.language import inlined, locate, read_job, reals, zeros
-from kanopy.kernels.cpu.locators import column_at
-from kanopy.kernels.cpu.simd import Pointer, claim, load, store, total
+from kanopy.kernels.cpu.locators import block_in, column_at
+from kanopy.kernels.cpu.simd import Pointer, claim, load, store
 
 _FINISHED = Job._fields.index("finished")
 
@@ -16,44 +17,6 @@ class Gradients(NamedTuple):
     coefficients: Pointer
     base_weight: Pointer
     bias: Pointer
-
-
-@inlined
-def _block(variant: Variant, job: Job, workspace: int) -> Pointer:
-    """Some rows of the output or its cotangent, as (tile, row, lane), after the locator's part of the workspace."""
-    return reals(variant, workspace + GROUP * variant.column_bytes + (job.size // 16 + 1) * 64)
-
-
-@inlined
-def forward(variant: Variant, address: Pointer, workspace: int, task: int) -> None:
-    """One block of rows of the output, for one span of its columns."""
-    job, lanes = read_job(address), variant.lanes
-    spans = (job.outputs + job.span - 1) // job.span
-    row, low = task // spans * job.block, task % spans * job.span
-    rows, high = min(job.block, job.rows - row), min(low + job.span, job.outputs)
-    block = _block(variant, job, workspace)
-    for output in range(low, high, lanes):
-        bias = load(reals(variant, job.bias) + output, lanes, high - output if job.bias else 0)
-        for r in range(rows):
-            store(block + ((output - low) * rows + r * lanes), bias, lanes)
-    for start in range(0, job.inputs, GROUP):
-        inputs = min(GROUP, job.inputs - start)
-        locate(job.locator, address, workspace, row, rows, start, inputs)
-        for output in range(low, high, lanes):
-            for i in range(inputs):
-                column = column_at(variant, workspace, i)
-                if variant.single:
-                    single_output.add_output(variant, job, column, start + i, rows, block)
-                else:
-                    tiles.add_output(variant, job, column, start + i, output, block + (output - low) * rows)
-    for r in range(rows):
-        y = reals(variant, job.y) + (row + r) * job.outputs
-        for output in range(low, high, lanes):
-            sums = load(block + ((output - low) * rows + r * lanes), lanes, lanes)
-            if variant.single:
-                y[0] = total(sums)
-            else:
-                store(y + output, sums, high - output)
 
 
 @inlined
@@ -69,32 +32,26 @@ def _gradients(variant: Variant, job: Job, shard: int) -> Gradients:
 
 
 @inlined
-def _add(source: Pointer, target: Pointer, count: int) -> None:
-    for index in range(count):
-        target[index] += source[index]
-
-
-@inlined
 def _add_up_shards(variant: Variant, job: Job, shards: int) -> None:
     results, edges = _gradients(variant, job, 0), job.inputs * job.outputs
     for shard in range(1, shards):
         part = _gradients(variant, job, shard)
-        _add(part.coefficients, results.coefficients, edges * job.size if job.grad_coefficients else 0)
-        _add(part.base_weight, results.base_weight, edges if job.grad_base_weight else 0)
-        _add(part.bias, results.bias, job.outputs if job.grad_bias else 0)
+        add_to(part.coefficients, results.coefficients, edges * job.size if job.grad_coefficients else 0)
+        add_to(part.base_weight, results.base_weight, edges if job.grad_base_weight else 0)
+        add_to(part.bias, results.bias, job.outputs if job.grad_bias else 0)
 
 
 @inlined
 def _pack_cotangent(
     variant: Variant, job: Job, row: int, rows: int, block: Pointer, of_bias: Pointer, biases: int
 ) -> None:
-    """Copy some rows of the cotangent into tiles, and add them to the first `biases` entries of `of_bias`."""
+    """Copy some rows of the cotangent into a block, and add them to the first `biases` entries of `of_bias`."""
     lanes = variant.lanes
     for output in range(0, job.outputs, lanes):
         bias_sum = zeros(variant)
         for r in range(rows):
             cotangent = load(reals(variant, job.y) + ((row + r) * job.outputs + output), lanes, job.outputs - output)
-            store(block + (output * rows + r * lanes), cotangent, lanes)
+            store(block + (r * job.pitch + output), cotangent, lanes)
             bias_sum += cotangent
         if biases:
             store(of_bias + output, load(of_bias + output, lanes, biases - output) + bias_sum, biases - output)
@@ -105,12 +62,12 @@ def _add_gradients(
     variant: Variant, job: Job, workspace: int, sums: Gradients, rows: int, start: int, inputs: int
 ) -> None:
     """For one located group of inputs. The gradient of x is left in each column's `spare`."""
-    block = _block(variant, job, workspace)
+    block = block_in(variant, job, workspace)
     for i in range(inputs if job.grad_x and not variant.single else 0):
         clear(column_at(variant, workspace, i).spare, rows)
     for output in range(0, job.outputs, variant.lanes):
         for i in range(start, start + inputs):
-            column, tile = column_at(variant, workspace, i - start), block + output * rows
+            column, tile = column_at(variant, workspace, i - start), block + output
             of_coefficients, of_base = (
                 sums.coefficients + i * job.size * job.outputs,
                 sums.base_weight + i * job.outputs,
@@ -135,12 +92,17 @@ def backward(variant: Variant, address: Pointer, workspace: int, task: int) -> N
     shard, low = task // spans, task % spans * job.span
     high, end = min(low + job.span, job.inputs), min((shard + 1) * job.shard, job.rows)
     sums, biases = _gradients(variant, job, shard), job.outputs if job.grad_bias and low == 0 else 0
+    block, per_group = block_in(variant, job, workspace), job.inputs // job.groups
     clear(sums.bias, biases)
     for row in range(shard * job.shard, end, job.block):
         rows = min(job.block, end - row)
-        _pack_cotangent(variant, job, row, rows, _block(variant, job, workspace), sums.bias, biases)
-        for start in range(low, high, GROUP):
-            inputs = min(GROUP, high - start)
+        if not job.targets:
+            _pack_cotangent(variant, job, row, rows, block, sums.bias, biases)
+        start = low
+        while start < high:
+            inputs = min(GROUP, high - start, per_group - start % per_group)
+            if job.targets and (start == low or start % per_group == 0):
+                gather(variant, job, block, row, rows, start // per_group)
             locate(job.locator, address, workspace, row, rows, start, inputs)
             if job.grad_coefficients and row == shard * job.shard:  # cleared just before use, to be in the cache
                 clear(sums.coefficients + start * job.outputs * job.size, inputs * job.outputs * job.size)
@@ -151,5 +113,6 @@ def backward(variant: Variant, address: Pointer, workspace: int, task: int) -> N
                 transpose(
                     column_at(variant, workspace, 0).spare, variant.column_pitch, grad_x, job.inputs, inputs, rows
                 )
+            start += inputs
     if claim(address + _FINISHED) == spans * shards - 1:  # the last task to finish
         _add_up_shards(variant, job, shards)

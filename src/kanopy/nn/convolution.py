@@ -1,0 +1,215 @@
+"""KAN convolutions."""
+
+import math
+from collections.abc import Sequence
+from itertools import product
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+from torch import Tensor
+
+from kanopy.bases import Basis
+from kanopy.checks import one_of, whole_number
+from kanopy.kernels import Operands, Stencil
+from kanopy.nn.edge_layer import EdgeLayer
+
+Sizes = int | Sequence[int]
+
+
+class _Phase(NamedTuple):
+    """Along one axis, the taps of a strided convolution that read the same pixels. On those, their stride is one."""
+
+    taps: slice
+    pixels: slice
+    dilation: int
+    before: int
+
+
+class _KANConv(EdgeLayer):
+    axes: ClassVar[int]
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes | str = 0,
+        basis: Basis | None = None,
+        *,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        base: str | None = "silu",
+        backend: str = "auto",
+        spline_weight: bool = False,
+        init: str = "lines",
+        generator: torch.Generator | None = None,
+        device: Any = None,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        """A convolution in which every tap of every filter is a learned curve.
+
+        The arguments are those of torch's convolutions and of `KANLinear`. Padding pads x, so a tap on a padded zero
+        adds its curve's value at zero.
+        """
+        inputs, outputs = whole_number("in_channels", in_channels), whole_number("out_channels", out_channels)
+        if inputs % whole_number("groups", groups) or outputs % groups:
+            raise ValueError(
+                f"groups must divide in_channels and out_channels, but got {groups} for {inputs} and {outputs}"
+            )
+        kernel, strides, dilations = map(
+            self._sizes, ("kernel_size", "stride", "dilation"), (kernel_size, stride, dilation)
+        )
+        self.padding = (
+            one_of("padding", padding, ("same", "valid"))
+            if isinstance(padding, str)
+            else self._sizes("padding", padding, 0)
+        )
+        if padding == "same" and max(strides) > 1:
+            raise ValueError(f"padding='same' needs a stride of 1, but got {stride!r}")
+        self.padding_mode = one_of("padding_mode", padding_mode, ("zeros", "reflect", "replicate", "circular"))
+        self.in_channels, self.out_channels, self.groups = inputs, outputs, int(groups)
+        self.kernel_size, self.stride, self.dilation = kernel, strides, dilations
+        fans = inputs // self.groups * math.prod(kernel), outputs // self.groups * math.prod(kernel)
+        options = spline_weight, init, generator, device, dtype
+        super().__init__(inputs, fans[1], fans, outputs if bias else 0, basis, base, backend, *options)
+
+    def _sizes(self, name: str, sizes: Any, least: int = 1) -> tuple[int, ...]:
+        if isinstance(sizes, Sequence) and len(sizes) != self.axes:
+            raise ValueError(f"{name} must be one number or {self.axes} of them, but got {sizes!r}")
+        return tuple(
+            whole_number(name, each, least) for each in (sizes if isinstance(sizes, Sequence) else [sizes] * self.axes)
+        )
+
+    def _reaches(self) -> list[int]:
+        """Along each axis, the distance from the first tap to the last."""
+        return [(kernel - 1) * dilation for kernel, dilation in zip(self.kernel_size, self.dilation, strict=True)]
+
+    def _margins(self) -> list[tuple[int, int]]:
+        """The padding before and after each axis."""
+        if self.padding == "same":
+            return [(reach // 2, reach - reach // 2) for reach in self._reaches()]
+        return [(0, 0)] * self.axes if self.padding == "valid" else [(each, each) for each in self.padding]
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.ndim - self.axes not in (1, 2) or input.shape[-1 - self.axes] != self.in_channels:
+            raise ValueError(
+                f"the layer takes (images, {self.in_channels} channels, {self.axes} more axes), with or without the "
+                f"first, but the input has shape {tuple(input.shape)}"
+            )
+        x, margins = input if input.ndim == self.axes + 2 else input.unsqueeze(0), self._margins()
+        is_channels_last = self.axes > 1 and x.stride(1) == 1
+        out_shape = tuple(
+            (length + sum(margin) - reach - 1) // stride + 1
+            for length, margin, reach, stride in zip(x.shape[2:], margins, self._reaches(), self.stride, strict=True)
+        )
+        if min(*out_shape, *x.shape[2:]) < 1:
+            raise ValueError(
+                f"the input's size {tuple(x.shape[2:])} is too small for a kernel of {self.kernel_size} with "
+                f"dilation {self.dilation} and padding {self.padding!r}"
+            )
+        if self.padding_mode != "zeros":
+            x = torch.nn.functional.pad(x, [side for margin in margins[::-1] for side in margin], self.padding_mode)
+            margins = [(0, 0)] * self.axes
+        x, befores, (*weights, bias) = x.movedim(1, -1), [before for before, _ in margins], self.weights()
+        y = self._convolve(x, befores, out_shape, weights).movedim(-1, 1)
+        offset = None if bias is None else bias.view(-1, *[1] * self.axes).to(y.dtype)
+        if any(map(sum, margins)):
+            border = self._border(x, befores, out_shape, weights).movedim(-1, 0)
+            offset = border if offset is None else border + offset
+        if not is_channels_last:  # first, so that the offset's gradient is summed in the order of memory
+            y = y.contiguous() if offset is None else y.contiguous().add_(offset.contiguous())
+        elif offset is not None:
+            y = y + offset
+        return y if input.ndim == self.axes + 2 else y.squeeze(0)
+
+    def _convolve(self, x: Tensor, befores: list[int], out_shape: tuple[int, ...], weights: list[Any]) -> Tensor:
+        """What the image's own pixels add. Channels come last from here on, in x and in the result."""
+        parts = []
+        for phases in product(*map(_phases, self.kernel_size, self.stride, self.dilation, befores)):
+            taps, pixels, dilation, before = zip(*phases, strict=True)
+            some_x = x[(slice(None), *pixels)]
+            if min(some_x.shape[1:]):
+                kernel = tuple(len(range(size)[some]) for size, some in zip(self.kernel_size, taps, strict=True))
+                some_weights = [self._some_taps(each, taps) for each in weights]
+                parts.append(self._apply_stencil(some_x, out_shape, kernel, dilation, before, some_weights))
+        return sum(parts[1:], parts[0]) if parts else x.new_zeros(len(x), *out_shape, self.out_channels)
+
+    def _some_taps(self, weights: Tensor | None, taps: tuple[slice, ...]) -> Tensor | None:
+        if weights is None or max(self.stride) == 1:
+            return weights
+        return weights.unflatten(-1, (*self.kernel_size, -1))[(..., *taps, slice(None))].flatten(-1 - self.axes)
+
+    def _apply_stencil(
+        self, x: Tensor, out_shape: tuple[int, ...], kernel: Any, dilation: Any, before: Any, weights: list[Any]
+    ) -> Tensor:
+        stencil = Stencil(self.groups, tuple(x.shape[1:-1]), out_shape, kernel, dilation, before)
+        y = self.sum_edges(self.edges()._replace(stencil=stencil), Operands(x.reshape(-1, self.in_channels), *weights))
+        return y.reshape(len(x), *out_shape, self.out_channels)
+
+    def _border(self, x: Tensor, befores: list[int], out_shape: tuple[int, ...], weights: list[Any]) -> Tensor:
+        """What the padded zeros add to each output pixel. It is the same for every image, so they are never stored."""
+        ones, kernel = (1,) * self.axes, self.kernel_size
+        # One zero pixel, fully padded, meets each tap in turn, from the last to the first.
+        zero, full = x.new_zeros(1, *ones, self.in_channels), tuple(each - 1 for each in kernel)
+        at_zero = self._apply_stencil(zero, kernel, kernel, ones, full, weights)
+        inside = torch.ones((1, 1), dtype=torch.bool, device=x.device)  # (output pixels, taps)
+        for axis, before in enumerate(befores):
+            read = torch.arange(out_shape[axis], device=x.device).unsqueeze(1) * self.stride[axis] - before
+            read = read + torch.arange(kernel[axis] - 1, -1, -1, device=x.device) * self.dilation[axis]
+            inside = (
+                (inside[:, None, :, None] & ((read >= 0) & (read < x.shape[1 + axis]))[:, None])
+                .flatten(2)
+                .flatten(0, 1)
+            )
+        return ((~inside).to(at_zero.dtype) @ at_zero.flatten(0, -2)).unflatten(0, out_shape)
+
+    def curves(self, x: Tensor) -> Tensor:
+        """Every tap's curve at the points x, as (points, out_channels, in_channels / groups, *kernel_size).
+
+        After the first axis, that is the shape of a torch convolution's weight.
+        """
+        (coefficients, base_weight, _), edges = self.weights(), self.edges()
+        points = x.to(coefficients).reshape(-1, 1).expand(-1, self.in_channels)
+        values = torch.einsum("pin,inw->piw", edges.basis.features(points), coefficients)
+        if base_weight is not None:
+            values = values + torch.einsum("pi,iw->piw", edges.base_values(points), base_weight)
+        values = values.reshape(len(points), self.groups, -1, *self.kernel_size, self.out_channels // self.groups)
+        return values.movedim(-1, 2).flatten(1, 2)
+
+    def config(self) -> dict[str, Any]:
+        names = "in_channels", "out_channels", "kernel_size", "stride", "padding", "dilation", "groups", "padding_mode"
+        return {name: getattr(self, name) for name in names} | super().config()
+
+
+def _phases(kernel: int, stride: int, dilation: int, before: int) -> list[_Phase]:
+    shared = math.gcd(stride, dilation)
+    period, offsets = stride // shared, [tap * dilation - before for tap in range(min(kernel, stride // shared))]
+    return [
+        _Phase(slice(tap, None, period), slice(offset % stride, None, stride), dilation // shared, -(offset // stride))
+        for tap, offset in enumerate(offsets)
+    ]
+
+
+class KANConv1d(_KANConv):
+    """A replacement for `torch.nn.Conv1d` with a learned curve on every tap."""
+
+    axes = 1
+
+
+class KANConv2d(_KANConv):
+    """A replacement for `torch.nn.Conv2d` with a learned curve on every tap.
+
+    >>> KANConv2d(3, 8, 3, stride=2, padding=1)(torch.randn(4, 3, 10, 10)).shape
+    torch.Size([4, 8, 5, 5])
+    """
+
+    axes = 2
+
+
+class KANConv3d(_KANConv):
+    """A replacement for `torch.nn.Conv3d` with a learned curve on every tap."""
+
+    axes = 3
