@@ -29,6 +29,7 @@ bench: .venv/bench.stamp
 	$(BIN)/python benchmarks/layers.py
 	$(BIN)/python benchmarks/fits.py
 	$(BIN)/python benchmarks/resources.py
+	$(BIN)/python benchmarks/convolutions.py
 	$(if $(DATA),$(BIN)/python benchmarks/real_data.py "$(DATA)")
 
 .venv/base.stamp: pyproject.toml constraints.txt

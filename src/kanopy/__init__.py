@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kanopy import nn
+    from kanopy import nn, vision
     from kanopy.bases import Basis, BSpline, Chebyshev, Legendre, Power, ReLUBasis
     from kanopy.network import KAN, refine
     from kanopy.store import load, save
@@ -31,6 +31,7 @@ __all__ = [
     "predict",
     "refine",
     "save",
+    "vision",
 ]
 
 _HOMES = {
@@ -42,8 +43,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "nn":
-        return import_module("kanopy.nn")
+    if name in ("nn", "vision"):
+        return import_module(f"kanopy.{name}")
     for package, names in _HOMES.items():
         if name in names:
             globals()[name] = getattr(import_module(f"kanopy.{package}"), name)

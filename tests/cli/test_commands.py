@@ -1,14 +1,18 @@
 import io
+import json
 import re
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
+from sklearn.datasets import load_digits
 from support import uniform
 
 import kanopy as kp
 from kanopy.cli import main
+from kanopy.cli.app import Architecture
 
 FRAME = pd.DataFrame(uniform(150, 2) * [30, 0.01] + [300, 0], columns=["air temp", "dose"]).round(6)
 FRAME["yield"] = (500 + 20 * np.sin(FRAME["air temp"] / 15) + 1000 * FRAME["dose"]).round(4)
@@ -109,11 +113,17 @@ def test_text_stays_text_and_nothing_is_overwritten(kanopy, model):
         ("fit t.csv --target yield --decimal ,", CLEAN, "pass --decimal ."),
         ("fit t.csv --target yield", CLEAN.encode("utf-16"), "pass --encoding"),
         ("fit t.csv --target yield", "a," * 3000, "the limit is 2000"),
-        ("fit t.csv --target yield --out t.csv", CLEAN, "would overwrite the table"),
+        ("fit t.csv --target yield --out t.csv", CLEAN, "would overwrite the data"),
         ("fit t.csv --target yield --out no/m.kan", CLEAN, "cannot save"),
         ("predict MODEL t.csv", CLEAN + "300,500\n", "row 152 has 2 cells, not 3"),
         ("predict MODEL t.csv", '""', "is empty"),
         ("predict MODEL t.csv", "Dose,DOSE,air temp\n1,2,3\n", "several columns that could be 'dose'"),
+        ("images missing", CLEAN, "missing: No such file"),
+        ("images t.csv", CLEAN, "neither a folder nor a whole .npz"),
+        ("images .", CLEAN, "no IDX files, and no folder of PNG or JPEG"),
+        ("images --out a --json a", CLEAN, "would overwrite the file of --out"),
+        ("images --figures t.csv/figures", CLEAN, "a file is in the way"),
+        ("predict MODEL t.csv t.csv", CLEAN, "takes one table"),
         ("predict t.csv t.csv", CLEAN, "not a Kanopy model"),
         ("predict MODEL t.csv", "dose\n1\n", "no column 'air temp'"),
     ],
@@ -122,3 +132,36 @@ def test_text_stays_text_and_nothing_is_overwritten(kanopy, model):
 def test_bad_input_gets_one_line(kanopy, model, args, table, message):
     error = kanopy(*args.replace("MODEL", model).split(), table=table)
     assert error.startswith("kanopy: ") and message in error and "\n" not in error
+
+
+def test_images_then_predict(kanopy, tmp_path):
+    report = kanopy("images", "--epochs", "8", "--out", "digits.kan", "--json", "scores.json")
+    scores = json.loads((tmp_path / "scores.json").read_text())
+    assert set(scores) == {"accuracy", "f1", "parameters", "seconds"} and scores["accuracy"] > 0.97
+    assert f"accuracy {scores['accuracy']:.2%}, macro F1 {scores['f1']:.2%}" in report
+    assert {each.stem for each in tmp_path.glob("digits-figures/*.png")} == {
+        "training",
+        "confusion",
+        "filters",
+        "feature-maps",
+    }
+    for digit, pixels in enumerate(load_digits().images[:4]):
+        Image.fromarray((pixels * 255 / 16).astype(np.uint8)).resize((50, 40), Image.NEAREST).convert("RGB").save(
+            f"{digit}.jpg"
+        )
+    result = pd.read_csv(io.StringIO(kanopy("predict", "digits.kan", "3.jpg", "0.jpg", "1.jpg")))
+    assert result.iloc[:, -1].tolist() == [3, 0, 1] and result["file"].tolist() == ["3.jpg", "0.jpg", "1.jpg"]
+    assert "t.csv is not a PNG or JPEG picture" in kanopy("predict", "digits.kan", "0.jpg", "t.csv")
+
+
+def test_class_names_stay_text(kanopy, tmp_path):
+    for name, shade in ("=1+1", 0), ("$\\nope{$", 255):
+        (tmp_path / "set" / name).mkdir(parents=True)
+        for index in range(6):
+            Image.new("L", (4, 4), shade).save(tmp_path / "set" / name / f"{index}.png")
+    assert "accuracy 100.00%" in kanopy("images", "set", "--model", "mlp", "--out", "m.kan")
+    assert kanopy("predict", "m.kan", "set/=1+1/0.png").endswith(",'=1+1\n")
+
+
+def test_the_command_offers_every_network():
+    assert [each.value for each in Architecture] == list(kp.vision.ARCHITECTURES)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+from sklearn.datasets import load_digits
 from support import every_basis, run_python, state_of, uniform
 from torch.testing import assert_close
 
@@ -132,3 +133,8 @@ def test_weights_do_not_load_into_another_basis(path):
     kp.save(torch.nn.Sequential(kp.nn.KANLinear(2, 2, kp.Chebyshev())), path)
     with pytest.raises(ValueError, match=r"0\.basis was saved as .*Chebyshev.*Legendre"):
         kp.load(path, into=torch.nn.Sequential(kp.nn.KANLinear(2, 2, kp.Legendre())))
+
+
+def test_the_image_classifier_of_format_1_still_opens():
+    model, digits = kp.load(Path(__file__).with_name("format-1-images.kan")), load_digits()
+    assert (kp.predict(model, digits.images[:, None]).argmax(1) == digits.target).mean() > 0.98

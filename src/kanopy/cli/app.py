@@ -1,10 +1,11 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
+import json
 import os
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -17,6 +18,14 @@ app = typer.Typer(
 )
 
 
+class Architecture(StrEnum):
+    THESIS = "thesis"
+    THESIS_KAN_HEAD = "thesis-kan-head"
+    DEEP = "deep"
+    CNN = "cnn"
+    MLP = "mlp"
+
+
 class Mark(StrEnum):
     POINT = "."
     COMMA = ","
@@ -25,6 +34,8 @@ class Mark(StrEnum):
 TablePath = Annotated[
     Path, typer.Argument(metavar="TABLE", help="A CSV or TSV file whose first row names the columns.")
 ]
+Out = Annotated[Path | None, typer.Option(metavar="MODEL", help="Where to save the model.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32, help="For what is held out, and for the training.")]
 Decimal = Annotated[Mark, typer.Option(help="The table's decimal mark.")]
 Encoding = Annotated[str, typer.Option(help="The table's text encoding.")]
 
@@ -41,52 +52,114 @@ def demo() -> None:
 def fit(
     path: TablePath,
     target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
-    out: Annotated[Path | None, typer.Option(metavar="MODEL", help="Where to save the model.")] = None,
+    out: Out = None,
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out; may be repeated.")
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="For the held-out rows and the starting weights.")] = 0,
+    seed: Seed = 0,
     decimal: Decimal = Mark.POINT,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Train on a table of numbers, and score on a fifth of its rows that is held out."""
-    if out is not None:
-        _check_destination(out, path)
-    from kanopy import store, tabular
+    _check_destinations({"--out": out}, path)
+    from kanopy import tabular
 
     result = tabular.fit_table(tabular.read_table(path, decimal, encoding), target, ignore or (), seed)
     history, baseline = result.history, f"the mean alone: {result.mean_rmse:.4g}"
     print(f"KAN {result.model.widths} on {result.training_rows} rows: {history.status} after {history.seconds:.1f} s")
     print(f"Held-out RMSE: {result.held_out_rmse:.4g} on {result.held_out_rows} rows ({baseline})")
-    if out is None:
-        print("Not saved; pass --out MODEL to keep it.")
-    else:
-        store.save(result.model, out)
-        print(f"Saved to {out}")
-    if history.status == "interrupted":
-        raise typer.Exit(130)
+    _save(result.model, out)
+    _exit_if_interrupted(history.status)
+
+
+@app.command()
+def images(
+    path: Annotated[
+        Path | None,
+        typer.Argument(metavar="[PATH]", help="IDX files, an .npz, or a folder for each class. Default: small digits."),
+    ] = None,
+    model: Annotated[Architecture, typer.Option(help="The network.")] = Architecture.THESIS,
+    epochs: Annotated[int | None, typer.Option(min=1, help="Default: 20, or more for a small set.")] = None,
+    out: Out = None,
+    figures: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Default: beside the model.")] = None,
+    json_path: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Where to write the scores.")] = None,
+    size: Annotated[int | None, typer.Option(min=1, help="The longer side to give pictures, in pixels.")] = None,
+    augment: Annotated[bool, typer.Option(help="Shift, turn and zoom training images a little.")] = True,
+    seed: Seed = 0,
+) -> None:
+    """Train an image classifier, and score it on the test images."""
+    _check_destinations({"--out": out, "--json": json_path}, path)
+    figures = figures or (out and out.with_name(f"{out.stem}-figures"))
+    if figures and not next(each for each in (figures, *figures.absolute().parents) if each.exists()).is_dir():
+        raise ValueError(f"cannot save figures in {figures}, where a file is in the way")
+    from kanopy import vision
+
+    data = vision.read_images(path, size, seed)
+    print(
+        f"{len(data.train.labels)} images of shape {data.train.pixels.shape[1:]} in {len(data.classes)} classes",
+        flush=True,
+    )
+    result = vision.fit_images(data, model.value, epochs, seed, augment)
+    scores, history = result.scores(), result.history
+    kept = f"kept epoch {history.kept_step} of {len(history.grid) - 1}"
+    print(f"{model}, {scores['parameters']} parameters: {kept}, in {history.seconds:.0f} s")
+    print(f"Test accuracy {result.accuracy:.2%}, macro F1 {result.f1:.2%}, on {len(data.test.labels)} images")
+    _save(result.model, out)
+    if json_path:
+        json_path.write_text(json.dumps(scores, indent=2) + "\n")
+    if figures:
+        from kanopy.vision.figures import save_figures
+
+        save_figures(result, data.train.pixels[0], figures)
+        print(f"Figures in {figures}")
+    _exit_if_interrupted(history.status)
 
 
 @app.command()
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `kanopy fit` or `kanopy.save`.")],
-    path: TablePath,
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file that Kanopy saved.")],
+    paths: Annotated[list[Path], typer.Argument(metavar="TABLE | IMAGE...", help="One table, or PNG and JPEG files.")],
     decimal: Decimal = Mark.POINT,
     encoding: Encoding = "utf-8",
 ) -> None:
-    """Print the table as CSV, with the prediction as its last column."""
-    from kanopy import store, tabular
+    """Print CSV with a row for each row or picture, and the prediction last."""
+    from kanopy import store, tabular, vision
 
-    network, table = store.load(model), tabular.read_table(path, decimal, encoding)
-    tabular.write_csv(table, tabular.predict_table(network, table), sys.stdout)
+    network = store.load(model)
+    if isinstance(network, vision.ImageClassifier):
+        labels, chances = zip(*vision.label_pictures(network, paths), strict=True)
+        columns = {"file": list(map(str, paths)), "probability": [round(each, 4) for each in chances], "label": labels}
+        tabular.write_csv(columns, sys.stdout, decimal)
+    elif len(paths) > 1:
+        raise ValueError(f"{model} takes one table, but got {len(paths)} files")
+    else:
+        table = tabular.read_table(paths[0], decimal, encoding)
+        tabular.write_csv({**dict(table.cells.items()), **tabular.predict_table(network, table)}, sys.stdout, decimal)
 
 
-def _check_destination(out: Path, source: Path) -> None:
+def _check_destinations(files: dict[str, Path | None], source: Path | None) -> None:
     """Find out before training, not after it."""
-    if out.is_dir() or not os.access(out.resolve().parent, os.W_OK):
-        raise ValueError(f"cannot save to {out}: --out must name a file in a folder that exists and can be written")
-    if out.exists() and out.samefile(source):
-        raise ValueError(f"--out {out} would overwrite the table")
+    taken = {source.resolve(): "the data"} if source else {}
+    for option, path in files.items():
+        if path is not None:
+            if path.is_dir() or not path.resolve().parent.is_dir() or not os.access(path.resolve().parent, os.W_OK):
+                raise ValueError(f"cannot save to {path}: {option} must name a file in a folder that can be written")
+            if path.resolve() in taken:
+                raise ValueError(f"{option} {path} would overwrite {taken[path.resolve()]}")
+            taken[path.resolve()] = f"the file of {option}"
+
+
+def _save(model: Any, out: Path | None) -> None:
+    from kanopy import store
+
+    if out is not None:
+        store.save(model, out)
+    print("Not saved; pass --out MODEL to keep it." if out is None else f"Saved to {out}")
+
+
+def _exit_if_interrupted(status: str) -> None:
+    if status == "interrupted":
+        raise typer.Exit(130)
 
 
 def main() -> None:

@@ -14,6 +14,7 @@ _PACKAGES = {
     "KANConv3d": "kanopy.nn",
     "KANLinear": "kanopy.nn",
     "KAN": "kanopy.network",
+    "ImageClassifier": "kanopy.vision",
 }
 _NEVER_SAVED = {"device", "dtype"}  # arguments with which a file could take memory before its shapes are checked
 _FREE_SETTINGS = {"basis", "grid", "backend", "init", "input_names", "output_names"}

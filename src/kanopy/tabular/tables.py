@@ -1,7 +1,7 @@
 """Reading and writing delimited text."""
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from io import StringIO
 from itertools import islice
@@ -111,18 +111,20 @@ def _with_names(path: Path, cells: pd.DataFrame) -> pd.DataFrame:
     return cells.iloc[1:].set_axis(names, axis=1)
 
 
-def write_csv(table: Table, added: dict[str, NDArray[np.float64]], stream: TextIO) -> None:
-    """Write the table with more columns after its own. A spreadsheet will run none of its cells as a formula."""
+def write_csv(columns: Mapping[Any, Any], stream: TextIO, decimal: str = ".") -> None:
+    """Write named columns of text or numbers. A spreadsheet will run none of the cells as a formula."""
 
-    def as_text(cells: "pd.Series[str]") -> "pd.Series[str]":
+    def as_text(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+        if pd.api.types.is_numeric_dtype(cells):
+            return cells
         suspects = cells[cells.str.match(r"\s*[=+\-@]|[\t\r]")]
-        suspects = suspects[np.isnan(_parse(suspects, table.decimal))]
+        suspects = suspects[np.isnan(_parse(suspects, decimal))]
         return cells.mask(cells.index.isin(suspects.index), "'" + cells) if len(suspects) else cells
 
-    frame = pd.DataFrame({name: as_text(cells) for name, cells in table.cells.items()} | added)
+    frame = pd.DataFrame({name: as_text(cells) for name, cells in pd.DataFrame(dict(columns)).items()})
     names = as_text(pd.Series(frame.columns, dtype=str)).to_list()
-    separator = "," if table.decimal == "." else ";"  # as a spreadsheet with decimal commas expects
-    frame.to_csv(stream, sep=separator, header=names, index=False, decimal=table.decimal, lineterminator="\n")
+    separator = "," if decimal == "." else ";"  # as a spreadsheet with decimal commas expects
+    frame.to_csv(stream, sep=separator, header=names, index=False, decimal=decimal, lineterminator="\n")
 
 
 def _plain(name: str) -> str:

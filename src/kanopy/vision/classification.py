@@ -1,0 +1,84 @@
+"""Training and scoring an image classifier, and labelling new pictures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from kanopy.training import Adam, History, fit, predict
+from kanopy.vision.datasets import ImageData
+from kanopy.vision.networks import ImageClassifier
+from kanopy.vision.pictures import read_pictures
+
+_EPOCHS = 20
+_LEAST_UPDATES = 600  # so that a small set gets more epochs
+_VALIDATION_SHARE, _MOST_VALIDATION = 0.1, 3000
+_PICTURES_AT_ONCE = 1024
+
+
+@dataclass(frozen=True)
+class ImageFit:
+    model: ImageClassifier
+    history: History
+    confusion: NDArray[np.int64]  # test images by (true class, predicted class)
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.confusion.trace() / self.confusion.sum())
+
+    @property
+    def f1(self) -> float:
+        """The mean over the classes that are present or predicted."""
+        totals = self.confusion.sum(0) + self.confusion.sum(1)
+        return float(np.mean(2 * self.confusion.diagonal()[totals > 0] / totals[totals > 0]))
+
+    def scores(self) -> dict[str, float]:
+        parameters = sum(each.numel() for each in self.model.parameters())
+        return {"accuracy": self.accuracy, "f1": self.f1, "parameters": parameters, "seconds": self.history.seconds}
+
+
+def smoothed_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    return torch.nn.functional.cross_entropy(logits, labels, label_smoothing=0.03)
+
+
+def fit_images(
+    data: ImageData, architecture: str = "thesis", epochs: int | None = None, seed: int = 0, augment: bool = True
+) -> ImageFit:
+    """Train, keep the epoch that does best on a split of the training images, and score the test images once."""
+    train, validation = data.train.split(min(_VALIDATION_SHARE, _MOST_VALIDATION / len(data.train.labels)), seed)
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(seed)
+        model = ImageClassifier(architecture, train.pixels.shape[1:], data.classes, data.pixel_range, augment)
+    batch_size = int(np.clip(len(train.labels) // 20, 16, 128))
+    if epochs is None:
+        epochs = max(_EPOCHS, min(_LEAST_UPDATES * batch_size // len(train.labels), 100))
+    optimizer = Adam(epochs, 0.02, batch_size, weight_decay=0.05)
+    # The rate falls to the end, so no epoch is a reason to stop.
+    history = fit(
+        model,
+        *train,
+        validation=validation,
+        loss=smoothed_cross_entropy,
+        optimizer=optimizer,
+        patience=epochs + 1,
+        seed=seed,
+    )
+    confusion = np.zeros((len(data.classes),) * 2, np.int64)
+    np.add.at(confusion, (data.test.labels, predict(model, data.test.pixels).argmax(1)), 1)
+    return ImageFit(model.eval(), history, confusion)
+
+
+def label_pictures(model: ImageClassifier, paths: Sequence[Path]) -> list[tuple[str, float]]:
+    """For each PNG or JPEG file, the likeliest class and its probability."""
+    (black, white), answers = model.pixel_range, []
+    for start in range(0, len(paths), _PICTURES_AT_ONCE):
+        shares = read_pictures(paths[start : start + _PICTURES_AT_ONCE], model.shape) / np.float32(255)
+        chances, labels = torch.from_numpy(predict(model, black + (white - black) * shares)).softmax(1).max(1)
+        answers += [
+            (model.classes[label], chance) for label, chance in zip(labels.tolist(), chances.tolist(), strict=True)
+        ]
+    return answers

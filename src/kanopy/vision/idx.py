@@ -1,0 +1,41 @@
+"""The IDX files in which MNIST and its kin come."""
+
+import gzip
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_DTYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
+_PARTS = {"train": ("train",), "test": ("t10k", "test")}
+
+
+def idx_files(folder: Path) -> list[Path]:
+    return sorted(each for each in folder.glob("[!.]*idx[0-9]*") if each.is_file())
+
+
+def read_part(folder: Path, part: str) -> tuple[NDArray[Any], NDArray[Any]] | None:
+    """The images and labels of "train" or "test", or None if the folder has neither."""
+    files = [each for each in idx_files(folder) if any(word in each.name.lower() for word in _PARTS[part])]
+    if not files:
+        return None
+    arrays = []
+    for kind in "images", "labels":
+        found = {each.name.removesuffix(".gz"): each for each in files if kind in each.name.lower()}  # packed or not
+        if len(found) != 1:
+            raise ValueError(f"{folder} must hold one IDX file of {part} {kind}, but has {sorted(found) or 'none'}")
+        arrays.append(_read(found.popitem()[1]))
+    return arrays[0], arrays[1]
+
+
+def _read(path: Path) -> NDArray[Any]:
+    content = path.read_bytes()
+    try:
+        content = gzip.decompress(content) if path.suffix == ".gz" else content
+        shape = np.frombuffer(content, ">u4", content[3], offset=4)
+        array = np.frombuffer(content, _DTYPES[int.from_bytes(content[:3])], offset=4 + shape.nbytes).reshape(shape)
+    except (EOFError, LookupError, OSError, ValueError, zlib.error) as error:
+        raise ValueError(f"{path} is not an IDX file, or is damaged or cut short") from error
+    return array.astype(array.dtype.newbyteorder("="))
