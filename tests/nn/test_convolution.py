@@ -145,7 +145,8 @@ def test_compile_export_func_and_autocast(name):
     for size in 5, 8:
         x = torch.randn(2, 2, size, 6, requires_grad=True)
         assert_close(results(compiled, x), results(layer, x))
-    assert_close(torch.export.export(layer, (x,)).module()(x), layer(x))
+    program, more = torch.export.export(layer, (x,), dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}]), torch.cat([x, -x])
+    assert_close(program.module()(more), layer(more))
     assert_close(torch.func.vmap(layer)(x), layer(x))
     with torch.autocast("cpu"):
         half = layer(x)
@@ -175,3 +176,15 @@ def test_saving_and_loading(tmp_path):
 def test_mistakes_are_named(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_what_a_large_padded_kernel_keeps_for_the_backward_pass_is_about_the_input():
+    layer, x, kept = kp.nn.KANConv2d(1, 1, 15, padding=7), torch.randn(1, 1, 128, 128), []
+    with torch.autograd.graph.saved_tensors_hooks(lambda each: kept.append(each) or each, lambda each: each):
+        layer(x)
+    assert sum(each.numel() for each in kept) < 2 * x.numel()
+
+
+def test_an_image_that_no_tap_reads_has_a_gradient_of_zero():
+    x = torch.randn(1, 2, 1, 1, requires_grad=True)
+    assert not torch.autograd.grad(kp.nn.KANConv2d(2, 3, 1, 2, 1)(x).sum(), x)[0].any()

@@ -56,6 +56,7 @@ def test_without_a_test_set_a_fifth_of_each_class_is_drawn(tmp_path):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
+        ({"x": PIXELS / 255, "y": LABELS, "x_test": PIXELS, "y_test": LABELS}, "different units"),
         ({"a": PIXELS}, "holds a, but needs"),
         ({"x": PIXELS.reshape(30, -1), "y": LABELS}, r"shape \(30, 30\)"),
         ({"x": PIXELS, "y": np.eye(30)}, "one label for each"),
@@ -112,3 +113,21 @@ def test_every_encoding_of_a_picture_reads_the_same(tmp_path):
     grey.convert("CMYK").save(tmp_path / "print.jpg", quality=100)
     for pixels in read_pictures(sorted(tmp_path.iterdir()), (1, 6, 5)):
         np.testing.assert_allclose(pixels[0].astype(int), PIXELS[0], atol=2)
+
+
+@pytest.mark.parametrize(("train", "test"), [("train", "test"), ("seg_train", "seg_test"), ("Training", "val")])
+def test_split_folders_are_never_taken_for_classes(train, test, tmp_path):
+    root = tmp_path / "archive"
+    for index in range(6):
+        for folder in f"{train}/a", f"{train}/b", f"{test}/a", "m-figures":
+            write_picture(root / folder / f"{index}.png", Image.fromarray(PIXELS[index]))
+    (root / "models").mkdir()
+    (root / train / "c").mkdir()
+    data = read_images(tmp_path)
+    assert (data.classes, len(data.train.labels), data.test.labels.tolist()) == (["a", "b"], 12, [0] * 6)
+    assert "models was not read" in str(data.notes) and "c has no PNG or JPEG" in str(data.notes)
+
+
+def test_a_dim_16_bit_picture_keeps_its_detail(tmp_path):
+    Image.fromarray(PIXELS[0].astype(np.uint16)).save(tmp_path / "dim.png")
+    np.testing.assert_allclose(read_pictures([tmp_path / "dim.png"], (1, 6, 5))[0, 0] * 257, PIXELS[0], atol=1e-3)

@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import sys
+import textwrap
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -90,13 +92,16 @@ def images(
     """Train an image classifier, and score it on the test images."""
     _check_destinations({"--out": out, "--json": json_path}, path)
     figures = figures or (out and out.with_name(f"{out.stem}-figures"))
-    if figures and not next(each for each in (figures, *figures.absolute().parents) if each.exists()).is_dir():
-        raise ValueError(f"cannot save figures in {figures}, where a file is in the way")
+    if figures:
+        _check_figures_folder(figures, [out, json_path], path)
     from kanopy import vision
 
     data = vision.read_images(path, size, seed)
+    print(f"{len(data.train.labels)} training images of shape {data.train.pixels.shape[1:]}")
     print(
-        f"{len(data.train.labels)} images of shape {data.train.pixels.shape[1:]} in {len(data.classes)} classes",
+        f"{len(data.classes)} classes: {textwrap.shorten(', '.join(data.classes), 100)}",
+        *data.notes,
+        sep="\n",
         flush=True,
     )
     result = vision.fit_images(data, model.value, epochs, seed, augment)
@@ -104,6 +109,8 @@ def images(
     kept = f"kept epoch {history.kept_step} of {len(history.grid) - 1}"
     print(f"{model}, {scores['parameters']} parameters: {kept}, in {history.seconds:.0f} s")
     print(f"Test accuracy {result.accuracy:.2%}, macro F1 {result.f1:.2%}, on {len(data.test.labels)} images")
+    if history.kept_step == 0:
+        print("No epoch did better than the untrained network; try more --epochs.")
     _save(result.model, out)
     if json_path:
         json_path.write_text(json.dumps(scores, indent=2) + "\n")
@@ -146,7 +153,18 @@ def _check_destinations(files: dict[str, Path | None], source: Path | None) -> N
                 raise ValueError(f"cannot save to {path}: {option} must name a file in a folder that can be written")
             if path.resolve() in taken:
                 raise ValueError(f"{option} {path} would overwrite {taken[path.resolve()]}")
+            is_among_data = source and path.exists() and path.resolve().is_relative_to(source.resolve())
+            if is_among_data and re.search(r"idx\d-|\.(png|jpe?g|jfif)$", path.name.lower()):
+                raise ValueError(f"{option} {path} would overwrite the data")
             taken[path.resolve()] = f"the file of {option}"
+
+
+def _check_figures_folder(folder: Path, files: list[Path | None], source: Path | None) -> None:
+    place, taken = folder.resolve(), [each.resolve() for each in files if each]
+    if any(each in taken or each.is_file() for each in (place, *place.parents)):
+        raise ValueError(f"cannot save figures in {folder}, where a file is in the way")
+    if source and place.is_relative_to(source.resolve()) and not place.name.endswith("-figures"):
+        raise ValueError(f"figures in {folder} would be read as data next time; end its name with -figures")
 
 
 def _save(model: Any, out: Path | None) -> None:

@@ -77,6 +77,7 @@ class _KANConv(EdgeLayer):
         super().__init__(inputs, fans[1], fans, outputs if bias else 0, basis, base, backend, *options)
 
     def _sizes(self, name: str, sizes: Any, least: int = 1) -> tuple[int, ...]:
+        sizes = sizes[0] if isinstance(sizes, Sequence) and len(sizes) == 1 else sizes
         if isinstance(sizes, Sequence) and len(sizes) != self.axes:
             raise ValueError(f"{name} must be one number or {self.axes} of them, but got {sizes!r}")
         return tuple(
@@ -100,12 +101,12 @@ class _KANConv(EdgeLayer):
                 f"first, but the input has shape {tuple(input.shape)}"
             )
         x, margins = input if input.ndim == self.axes + 2 else input.unsqueeze(0), self._margins()
-        is_channels_last = self.axes > 1 and x.stride(1) == 1
+        is_channels_last = self.axes > 1 and x.stride(1) == 1 and (x.shape[-1] > 1 or x.shape[-2] > 1)
         out_shape = tuple(
             (length + sum(margin) - reach - 1) // stride + 1
             for length, margin, reach, stride in zip(x.shape[2:], margins, self._reaches(), self.stride, strict=True)
         )
-        if min(*out_shape, *x.shape[2:]) < 1:
+        if any(length < 1 for length in (*out_shape, *x.shape[2:])):
             raise ValueError(
                 f"the input's size {tuple(x.shape[2:])} is too small for a kernel of {self.kernel_size} with "
                 f"dilation {self.dilation} and padding {self.padding!r}"
@@ -131,11 +132,12 @@ class _KANConv(EdgeLayer):
         for phases in product(*map(_phases, self.kernel_size, self.stride, self.dilation, befores)):
             taps, pixels, dilation, before = zip(*phases, strict=True)
             some_x = x[(slice(None), *pixels)]
-            if min(some_x.shape[1:]):
+            if all(length > 0 for length in some_x.shape[1:]):
                 kernel = tuple(len(range(size)[some]) for size, some in zip(self.kernel_size, taps, strict=True))
                 some_weights = [self._some_taps(each, taps) for each in weights]
                 parts.append(self._apply_stencil(some_x, out_shape, kernel, dilation, before, some_weights))
-        return sum(parts[1:], parts[0]) if parts else x.new_zeros(len(x), *out_shape, self.out_channels)
+        # If no tap reads the image, an empty sum still gives x its gradient of zero.
+        return sum(parts[1:], parts[0]) if parts else x[:0].sum().expand(x.shape[0], *out_shape, self.out_channels)
 
     def _some_taps(self, weights: Tensor | None, taps: tuple[slice, ...]) -> Tensor | None:
         if weights is None or max(self.stride) == 1:
@@ -147,7 +149,7 @@ class _KANConv(EdgeLayer):
     ) -> Tensor:
         stencil = Stencil(self.groups, tuple(x.shape[1:-1]), out_shape, kernel, dilation, before)
         y = self.sum_edges(self.edges()._replace(stencil=stencil), Operands(x.reshape(-1, self.in_channels), *weights))
-        return y.reshape(len(x), *out_shape, self.out_channels)
+        return y.reshape(x.shape[0], *out_shape, self.out_channels)
 
     def _border(self, x: Tensor, befores: list[int], out_shape: tuple[int, ...], weights: list[Any]) -> Tensor:
         """What the padded zeros add to each output pixel. It is the same for every image, so they are never stored."""
@@ -155,16 +157,13 @@ class _KANConv(EdgeLayer):
         # One zero pixel, fully padded, meets each tap in turn, from the last to the first.
         zero, full = x.new_zeros(1, *ones, self.in_channels), tuple(each - 1 for each in kernel)
         at_zero = self._apply_stencil(zero, kernel, kernel, ones, full, weights)
-        inside = torch.ones((1, 1), dtype=torch.bool, device=x.device)  # (output pixels, taps)
+        inside = at_zero[0]  # summed over the taps that fall inside the image, one axis at a time
         for axis, before in enumerate(befores):
             read = torch.arange(out_shape[axis], device=x.device).unsqueeze(1) * self.stride[axis] - before
             read = read + torch.arange(kernel[axis] - 1, -1, -1, device=x.device) * self.dilation[axis]
-            inside = (
-                (inside[:, None, :, None] & ((read >= 0) & (read < x.shape[1 + axis]))[:, None])
-                .flatten(2)
-                .flatten(0, 1)
-            )
-        return ((~inside).to(at_zero.dtype) @ at_zero.flatten(0, -2)).unflatten(0, out_shape)
+            is_inside = ((read >= 0) & (read < x.shape[1 + axis])).to(inside.dtype)  # (output pixels, taps)
+            inside = torch.tensordot(is_inside, inside, ([1], [axis])).movedim(0, axis)
+        return at_zero.flatten(0, -2).sum(0) - inside
 
     def curves(self, x: Tensor) -> Tensor:
         """Every tap's curve at the points x, as (points, out_channels, in_channels / groups, *kernel_size).
@@ -173,7 +172,7 @@ class _KANConv(EdgeLayer):
         """
         (coefficients, base_weight, _), edges = self.weights(), self.edges()
         points = x.to(coefficients).reshape(-1, 1).expand(-1, self.in_channels)
-        values = torch.einsum("pin,inw->piw", edges.basis.features(points), coefficients)
+        values = torch.einsum("pin,inw->piw", edges.basis.features(points).to(coefficients), coefficients)
         if base_weight is not None:
             values = values + torch.einsum("pi,iw->piw", edges.base_values(points), base_weight)
         values = values.reshape(len(points), self.groups, -1, *self.kernel_size, self.out_channels // self.groups)

@@ -10,15 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kanopy.checks import whole_number
-from kanopy.vision import idx, pictures
+from kanopy.vision import folders, idx, pictures
 
 MAX_CLASSES = 1000
 _TEST_SHARE = 0.2  # where the files bring no test set
-# The names of the training and the test arrays in an .npz: Keras's, MedMNIST's, and two with no test set.
+# The names of the training and the test arrays in an .npz: Keras's, MedMNIST's, and two plain ones.
 _NPZ_NAMES = (
     (("x_train", "y_train"), ("x_test", "y_test")),
     (("train_images", "train_labels"), ("test_images", "test_labels")),
-    (("x", "y"),),
+    (("x", "y"), ("x_test", "y_test")),
     (("images", "labels"),),
 )
 
@@ -46,6 +46,7 @@ class ImageData:
     test: Images
     classes: list[str]
     pixel_range: tuple[float, float]  # the values of black and white
+    notes: list[str]  # on what was left out, and where the test images come from
 
 
 def read_images(path: Path | None = None, size: int | None = None, seed: int = 0) -> ImageData:
@@ -53,17 +54,19 @@ def read_images(path: Path | None = None, size: int | None = None, seed: int = 0
 
     Where there is no test set, `seed` draws a fifth of each class. `size` is the longer side to give pictures.
     """
-    has_pictures = path is not None and path.is_dir() and not idx.idx_files(path)
+    idx_folder = idx.find_folder(path) if path is not None and path.is_dir() else None
+    has_pictures = path is not None and path.is_dir() and idx_folder is None
     if size is not None and not has_pictures:
         raise ValueError("a size can be given only for a folder of pictures")
+    notes: list[str] = []
     if path is None:
         from sklearn.datasets import load_digits
 
         parts = [(load_digits().images, load_digits().target)]
     elif has_pictures:
-        parts = _read_folders(path, None if size is None else whole_number("size", size, 1, 1024))
+        parts = _read_folders(path, None if size is None else whole_number("size", size, 1, 1024), notes)
     else:
-        parts = _read_idx(path) if path.is_dir() else _read_npz(path)
+        parts = _read_idx(idx_folder) if idx_folder else _read_npz(path, notes)
     source = path or "the digits"
     parts = [(_checked_pixels(source, x, has_pictures), _checked_labels(source, y, len(x))) for x, y in parts]
     if len({x.shape[1:] for x, _ in parts}) > 1:
@@ -74,7 +77,11 @@ def read_images(path: Path | None = None, size: int | None = None, seed: int = 0
     low, high = (0, 255) if has_pictures else (float(train.pixels.min()), float(train.pixels.max()))
     if low == high:
         raise ValueError(f"every pixel of {source} is {low}")
-    return ImageData(train, test, list(map(str, classes)), (low, high))
+    if not has_pictures and not 0.1 < np.ptp(test.pixels) / (high - low) < 10:
+        ranges = f"{low:g} to {high:g}, and {test.pixels.min():g} to {test.pixels.max():g}"
+        raise ValueError(f"the training and test images of {source} are in different units: {ranges}")
+    notes += [] if len(sets) == 2 else ["The test images are a random fifth of each class."]
+    return ImageData(train, test, list(map(str, classes)), (low, high), notes)
 
 
 def _read_idx(folder: Path) -> list[Pair]:
@@ -84,7 +91,7 @@ def _read_idx(folder: Path) -> list[Pair]:
     return [train] if test is None else [train, test]
 
 
-def _read_npz(path: Path) -> list[Pair]:
+def _read_npz(path: Path, notes: list[str]) -> list[Pair]:
     with path.open("rb") as file:
         if not zipfile.is_zipfile(file):
             raise ValueError(f"{path} is neither a folder nor a whole .npz file")
@@ -93,54 +100,21 @@ def _read_npz(path: Path) -> list[Pair]:
             names = {name.lower(): name for name in archive.files}
             for pairs in _NPZ_NAMES:
                 if set(pairs[0]) <= set(names):
+                    unused = [name for key, name in names.items() if not any(key in pair for pair in pairs)]
+                    notes += [f"These arrays were not read: {', '.join(unused)}."] if unused else []
                     return [(archive[names[x]], archive[names[y]]) for x, y in pairs if x in names or y in names]
     except KeyError as error:
         raise ValueError(f"{path} has half a test set: it lacks {error}") from error
     except (ValueError, zipfile.BadZipFile, zlib.error) as error:
-        raise ValueError(f"{path} cannot be read: {error}") from error
+        raise ValueError(f"{path} cannot be read; it must hold plain arrays, as from .astype(str) ({error})") from error
     wanted = "; ".join(" and ".join(pairs[0]) for pairs in _NPZ_NAMES)
     raise ValueError(f"{path} holds {', '.join(names.values())}, but needs one of these pairs: {wanted}")
 
 
-def _is_hidden(name: str) -> bool:
-    return name.startswith((".", "__MACOSX"))
-
-
-def _read_folders(root: Path, size: int | None) -> list[Pair]:
-    """The class folders lie in the root, or in its folders train and test."""
-    folders = {each.name.lower(): each for each in root.iterdir() if each.is_dir()}
-    is_split = "train" in folders and any(
-        each.is_dir() and not _is_hidden(each.name) for each in folders["train"].iterdir()
-    )
-    is_split = is_split and set(folders) <= {
-        "train",
-        "test",
-        "val",
-        "valid",
-        "validation",
-        *filter(_is_hidden, folders),
-    }
-    listings = [
-        _list_pictures(each)
-        for each in ([folders[name] for name in ("train", "test") if name in folders] if is_split else [root])
-    ]
+def _read_folders(root: Path, size: int | None, notes: list[str]) -> list[Pair]:
+    listings = folders.list_parts(root, notes)
     shape = pictures.common_shape(list(listings[0]), size)
     return [(pictures.read_pictures(list(each), shape), np.array(list(each.values()))) for each in listings]
-
-
-def _list_pictures(root: Path) -> dict[Path, str]:
-    """Each picture's class."""
-    found = {
-        path: folder.name
-        for folder in sorted(root.iterdir())
-        for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in pictures.SUFFIXES
-        and not path.is_dir()
-        and not any(map(_is_hidden, path.relative_to(root).parts))
-    }
-    if not found:
-        raise ValueError(f"{root} has no IDX files, and no folder of PNG or JPEG pictures for each class")
-    return found
 
 
 def _checked_pixels(source: object, pixels: NDArray[Any], is_channels_first: bool) -> NDArray[Any]:
@@ -176,11 +150,15 @@ def _checked_labels(source: object, labels: NDArray[Any], images: int) -> NDArra
 def _classes(source: object, train: NDArray[Any], test: NDArray[Any] | None = None) -> NDArray[Any]:
     classes, counts = np.unique(train, return_counts=True)
     if not 2 <= len(classes) <= MAX_CLASSES:
-        raise ValueError(f"a classifier needs 2 to {MAX_CLASSES} classes, but {source} has {len(classes)}")
+        raise ValueError(
+            f"a classifier needs 2 to {MAX_CLASSES} classes, but {source} has {len(classes)}, from {str(classes[0])!r}"
+        )
     if counts.min() < 3:
         raise ValueError(
             f"each class needs 3 images, but {str(classes[counts.argmin()])!r} in {source} has {counts.min()}"
         )
+    if test is not None and (train.dtype.kind == "U") != (test.dtype.kind == "U"):
+        raise ValueError(f"the labels of {source} are names in one set and numbers in the other")
     if test is not None and not np.isin(test, classes).all():
         raise ValueError(f"class {str(test[~np.isin(test, classes)][0])!r} of {source} has test images only")
     return classes

@@ -28,6 +28,8 @@ def save_figures(result: ImageFit, image: Any, folder: Path) -> list[Path]:
     }
     folder.mkdir(parents=True, exist_ok=True)
     drawn = {folder / f"{name}.png": figure for name, figure in figures.items() if figure is not None}
+    for name in figures:  # none of an earlier model's may stay among them
+        (folder / f"{name}.png").unlink(missing_ok=True)
     for path, figure in drawn.items():
         figure.savefig(path, dpi=110)
     return list(drawn)

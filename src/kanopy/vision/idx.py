@@ -12,18 +12,25 @@ _DTYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _PARTS = {"train": ("train",), "test": ("t10k", "test")}
 
 
-def idx_files(folder: Path) -> list[Path]:
-    return sorted(each for each in folder.glob("[!.]*idx[0-9]*") if each.is_file())
+def _idx_files(folder: Path) -> list[Path]:
+    return sorted(each for each in folder.glob("[!.]*idx[0-9]-*") if each.is_file())
+
+
+def find_folder(root: Path) -> Path | None:
+    """The folder with the IDX files, if any. torchvision keeps them in raw/."""
+    return next((each for each in (root, root / "raw") if _idx_files(each)), None)
 
 
 def read_part(folder: Path, part: str) -> tuple[NDArray[Any], NDArray[Any]] | None:
     """The images and labels of "train" or "test", or None if the folder has neither."""
-    files = [each for each in idx_files(folder) if any(word in each.name.lower() for word in _PARTS[part])]
+    files = [each for each in _idx_files(folder) if any(word in each.name.lower() for word in _PARTS[part])]
     if not files:
         return None
     arrays = []
     for kind in "images", "labels":
-        found = {each.name.removesuffix(".gz"): each for each in files if kind in each.name.lower()}  # packed or not
+        found = {
+            each.name.removesuffix(".gz").replace(".", "-"): each for each in files if kind in each.name.lower()
+        }  # packed or not
         if len(found) != 1:
             raise ValueError(f"{folder} must hold one IDX file of {part} {kind}, but has {sorted(found) or 'none'}")
         arrays.append(_read(found.popitem()[1]))
