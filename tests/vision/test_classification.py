@@ -29,7 +29,7 @@ def test_the_architectures_that_saved_models_name_keep_their_sizes():
         name: sum(each.numel() for each in ImageClassifier(name, (1, 28, 28), range(10)).parameters())
         for name in ARCHITECTURES
     }
-    assert sizes == {"thesis": 49_162, "thesis-kan-head": 119_722, "deep": 448_332, "cnn": 49_890, "mlp": 49_362}
+    assert sizes == {"thesis": 49_162, "thesis-kan-head": 119_722, "deep": 479_082, "cnn": 49_890, "mlp": 49_362}
 
 
 def test_the_test_images_have_no_part_in_training():

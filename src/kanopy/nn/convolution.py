@@ -115,15 +115,17 @@ class _KANConv(EdgeLayer):
             x = torch.nn.functional.pad(x, [side for margin in margins[::-1] for side in margin], self.padding_mode)
             margins = [(0, 0)] * self.axes
         x, befores, (*weights, bias) = x.movedim(1, -1), [before for before, _ in margins], self.weights()
-        y = self._convolve(x, befores, out_shape, weights).movedim(-1, 1)
-        offset = None if bias is None else bias.view(-1, *[1] * self.axes).to(y.dtype)
+        y = self._convolve(x, befores, out_shape, weights)
+        offset = None if bias is None else bias.to(y.dtype).view(*[1] * self.axes, -1)
         if any(map(sum, margins)):
-            border = self._border(x, befores, out_shape, weights).movedim(-1, 0)
+            border = self._border(x, befores, out_shape, weights)
             offset = border if offset is None else border + offset
-        if not is_channels_last:  # first, so that the offset's gradient is summed in the order of memory
-            y = y.contiguous() if offset is None else y.contiguous().add_(offset.contiguous())
-        elif offset is not None:
-            y = y + offset
+        # The offset is added in the output's own layout, so that it and its gradient follow the order of memory.
+        if is_channels_last:
+            y = (y if offset is None else y + offset.contiguous()).movedim(-1, 1)
+        else:
+            y = y.movedim(-1, 1).contiguous()
+            y = y if offset is None else y.add_(offset.movedim(-1, 0).contiguous())
         return y if input.ndim == self.axes + 2 else y.squeeze(0)
 
     def _convolve(self, x: Tensor, befores: list[int], out_shape: tuple[int, ...], weights: list[Any]) -> Tensor:

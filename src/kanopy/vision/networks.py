@@ -66,10 +66,10 @@ class _Residual(nn.Module):
 
 def _deep(channels: int, size: Size, classes: int) -> list[nn.Module]:
     return [
-        *(_quadratic(channels, 14), _norm(14)),
-        *(_quadratic(14, 28), _pool(), _norm(28), _Residual(28)),
-        *(_quadratic(28, 49), _pool(), _norm(49), _Residual(49)),
-        *_head(49, _halved(size, 2), 4, 0.2, lambda inputs: nn.Linear(inputs, classes)),
+        *(_quadratic(channels, 16), _norm(16)),
+        *(_quadratic(16, 32), _pool(), _norm(32), _Residual(32)),
+        *(_quadratic(32, 48), _pool(), _norm(48), _Residual(48)),
+        *_head(48, _halved(size, 2), 4, 0.2, lambda inputs: nn.Linear(inputs, classes)),
     ]
 
 
