@@ -75,6 +75,10 @@ class EdgeLayer(torch.nn.Module):
             if parameter is not None:
                 parameter.copy_(start)
 
+    @property
+    def edge_count(self) -> int:
+        return self.coefficients.shape[0] * self.coefficients.shape[2]
+
     def edges(self) -> Edges:
         basis: Any = self._modules["basis"]
         return Edges(basis.expansion(), self.base)

@@ -75,7 +75,7 @@ def predict_table(model: KAN, table: Table) -> dict[str, NDArray[np.float64]]:
 
 
 def _grids(model: KAN, rows: int) -> list[int]:
-    edges = sum(layer.in_features * layer.out_features for layer in model.layers)
+    edges = sum(layer.edge_count for layer in model.layers)
     affordable = min(_MOST_WEIGHTS, rows / _ROWS_A_WEIGHT)
     return [5, *(grid for grid in (10, 20, 40) if edges * (grid + 4) <= affordable)]
 

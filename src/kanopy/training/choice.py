@@ -48,7 +48,7 @@ def could_memorise(task: Task, method: Optimizer, grids: Sequence[int]) -> bool:
 
     It does once the model can pass through every row, for then no residual is left to measure the noise by.
     """
-    edges = sum(each.layer.coefficients[:, 0].numel() for each in task.smoothing.layers)  # for one, it is exact
+    edges = sum(each.layer.edge_count for each in task.smoothing.layers)  # for one, it is exact
     is_estimated = task.smoothing.is_automatic and edges > 1 and not isinstance(method, LevenbergMarquardt)
     return (
         is_estimated and isinstance(task.data, Rows) and _LEAST_TO_SPLIT <= len(task.data) < _largest_size(task, grids)
@@ -59,7 +59,7 @@ def _largest_size(task: Task, grids: Sequence[int]) -> int:
     """The number of trainable weights on the finest grid."""
     weights = sum(each.numel() for each in task.parameters())
     layers: Any = movable_layers(task.model).values() if grids and isinstance(task.model, KAN) else ()
-    return weights + sum(each.in_features * each.out_features * (max(grids) - each.basis.grid) for each in layers)
+    return weights + sum(each.edge_count * (max(grids) - each.basis.grid) for each in layers)
 
 
 def _obstacle_to_lm(task: Task, weights: int) -> str | None:

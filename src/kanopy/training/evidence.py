@@ -48,9 +48,7 @@ def weigh_evidence(task: Task, score: Score, hessian: Tensor, columns: Columns) 
         overruled.append(_overruled(penalty, after))
         fitted -= sum(after)
     caution = _CAUTION if len(task.smoothing.layers) > 1 else 1
-    return _update(
-        task, score, [[caution * each for each in layer] for layer in overruled], caution * fitted, most_change=30
-    )
+    return _update(task, score, overruled, fitted, caution, most_change=30)
 
 
 def estimate_evidence(task: Task, score: Score) -> float:
@@ -74,11 +72,9 @@ def estimate_evidence(task: Task, score: Score) -> float:
     with torch.no_grad():
         overruled = [_overruled_alone(each, *places[each.layer], len(task.data)) for each in task.smoothing.layers]
         # Edges that can stand in for each other were all counted. The fewer the rows, the more they overlap.
-        total, edges = sum(map(sum, overruled)), sum(map(_edges, task.smoothing.layers))
+        total, edges = sum(map(sum, overruled)), sum(each.layer.edge_count for each in task.smoothing.layers)
         share = 1 / (1 + 2 * (total - total / edges) / len(task.data))
-        return _update(
-            task, score, [[share * each for each in layer] for layer in overruled], share * total, most_change=5
-        )
+        return _update(task, score, overruled, total, share, most_change=5)
 
 
 def _overruled_alone(penalty: LayerPenalty, x: Tensor, gradient: Tensor, rows: int) -> list[float]:
@@ -86,11 +82,7 @@ def _overruled_alone(penalty: LayerPenalty, x: Tensor, gradient: Tensor, rows: i
     features = (penalty.layer.basis.expansion().features(x) * weights.sqrt()[:, None, None]).transpose(0, 1)
     gram = (features.mT @ features).cpu().double()
     after = _inverse(gram + penalty.exact_matrix) * penalty.layer.coefficients.shape[2]
-    return _overruled(penalty, penalty.expected_terms(after, _edges(penalty) / penalty.strengths[0]))
-
-
-def _edges(penalty: LayerPenalty) -> int:
-    return penalty.layer.coefficients[:, 0].numel()
+    return _overruled(penalty, penalty.expected_terms(after, penalty.layer.edge_count / penalty.strengths[0]))
 
 
 def _inverse(matrices: Tensor) -> Tensor:
@@ -99,12 +91,16 @@ def _inverse(matrices: Tensor) -> Tensor:
 
 def _overruled(penalty: LayerPenalty, after: list[float]) -> list[float]:
     """For each term, the directions that it governed before the data were seen, less those that it governs after."""
-    edges, prior = _edges(penalty), _inverse(penalty.exact_matrix)
+    edges, prior = penalty.layer.edge_count, _inverse(penalty.exact_matrix)
     before = penalty.expected_terms(prior * (edges / len(prior)), edges / penalty.strengths[0])
     return [max(first - second, 1e-9) for first, second in zip(before, after, strict=True)]
 
 
-def _update(task: Task, score: Score, overruled: list[list[float]], fitted: float, most_change: float) -> float:
+def _update(
+    task: Task, score: Score, overruled: list[list[float]], fitted: float, factor: float, most_change: float
+) -> float:
+    """Each direction, in `overruled` and in `fitted`, counts `factor` times."""
+    overruled, fitted = [[factor * each for each in layer] for layer in overruled], factor * fitted
     model: Any = task.model
     noise, residuals, gain = 1.0, len(task.data) * model.widths[-1], 0.0
     if task.loss.has_noise_level:

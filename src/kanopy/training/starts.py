@@ -26,7 +26,7 @@ _MOST_EDGES = 32  # with more, there are so many ways down that the start hardly
 
 def choose_start(model: KAN, task: Task, grid: int | None, placement: str) -> None:
     """Try the model's own weights and, if they do badly, others. Leave the most promising in the model."""
-    edges = sum(layer.in_features * layer.out_features for layer in model.layers)
+    edges = sum(layer.edge_count for layer in model.layers)
     if len(model.layers) == 1 or edges > _MOST_EDGES or not all(each.requires_grad for each in model.parameters()):
         return
     # Seeded by the weights, so that the model's own seed decides everything.

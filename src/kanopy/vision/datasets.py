@@ -62,7 +62,8 @@ def read_images(path: Path | None = None, size: int | None = None, seed: int = 0
     if path is None:
         from sklearn.datasets import load_digits
 
-        parts = [(load_digits().images, load_digits().target)]
+        digits = load_digits()
+        parts = [(digits.images, digits.target)]
     elif has_pictures:
         parts = _read_folders(path, None if size is None else whole_number("size", size, 1, 1024), notes)
     else:
