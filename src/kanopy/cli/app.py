@@ -81,7 +81,7 @@ def images(
         typer.Argument(metavar="[PATH]", help="IDX files, an .npz, or a folder for each class. Default: small digits."),
     ] = None,
     model: Annotated[Architecture, typer.Option(help="The network.")] = Architecture.THESIS,
-    epochs: Annotated[int | None, typer.Option(min=1, help="Default: 20, or more for a small set.")] = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="Default: 24 (deep: 20), or more for a small set.")] = None,
     out: Out = None,
     figures: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Default: beside the model.")] = None,
     json_path: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Where to write the scores.")] = None,

@@ -5,15 +5,16 @@ import math
 import torch
 from torch import Tensor
 
-_SHARE = 0.5  # of the images; resampling blurs fine texture, so the others stay as they are
 _SHIFT, _TURN, _ZOOM = 0.07, math.radians(12), 0.1  # at most; the shift is a share of the side
 
 
 class Jitter(torch.nn.Module):
     """While training, shifts, turns and zooms some of the images a little. It never mirrors them: text would suffer."""
 
+    share = 0.5  # of the images; resampling blurs fine texture, so the others stay as they are
+
     def forward(self, x: Tensor) -> Tensor:
-        count = int(_SHARE * len(x)) if self.training else 0  # the first ones, for batches come shuffled
+        count = int(self.share * len(x)) if self.training else 0  # the first ones, for batches come shuffled
         if not count:
             return x
         turn, zoom, *shift = 2 * torch.rand(4, count, dtype=x.dtype, device=x.device) - 1

@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from kanopy.training import Adam, History, fit, predict
+from kanopy.vision.augmentation import Jitter
 from kanopy.vision.datasets import ImageData
 from kanopy.vision.networks import ImageClassifier
 from kanopy.vision.pictures import read_pictures
 
-_EPOCHS = 20
+_EPOCHS, _DEEP_EPOCHS = 24, 20
+_JITTERED = 0.8  # of the run; the rest lets the network settle on images as they really are
 _LEAST_UPDATES = 600  # so that a small set gets more epochs
 _VALIDATION_SHARE, _MOST_VALIDATION = 0.1, 3000
 _PICTURES_AT_ONCE = 1024
@@ -55,8 +57,14 @@ def fit_images(
         model = ImageClassifier(architecture, train.pixels.shape[1:], data.classes, data.pixel_range, augment)
     batch_size = int(np.clip(len(train.labels) // 20, 16, 128))
     if epochs is None:
-        epochs = max(_EPOCHS, min(_LEAST_UPDATES * batch_size // len(train.labels), 100))
+        least = _DEEP_EPOCHS if architecture == "deep" else _EPOCHS
+        epochs = max(least, min(_LEAST_UPDATES * batch_size // len(train.labels), 100))
     optimizer = Adam(epochs, 0.02, batch_size, weight_decay=0.05)
+
+    def end_jitter(history: History) -> None:
+        if isinstance(model.jitter, Jitter) and history.progress >= _JITTERED:
+            model.jitter.share = 0
+
     # The rate falls to the end, so no epoch is a reason to stop.
     history = fit(
         model,
@@ -65,8 +73,11 @@ def fit_images(
         loss=smoothed_cross_entropy,
         optimizer=optimizer,
         patience=epochs + 1,
+        callback=end_jitter,
         seed=seed,
     )
+    if augment:
+        model.jitter = Jitter()  # whole again, for any further training
     confusion = np.zeros((len(data.classes),) * 2, np.int64)
     np.add.at(confusion, (data.test.labels, predict(model, data.test.pixels).argmax(1)), 1)
     return ImageFit(model.eval(), history, confusion)
