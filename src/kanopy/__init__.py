@@ -9,8 +9,37 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kanopy import nn, vision
     from kanopy.bases import Basis, BSpline, Chebyshev, Legendre, Power, ReLUBasis
-    from kanopy.network import KAN, refine
+    from kanopy.functions import Function
+    from kanopy.network import (
+        KAN,
+        attribute,
+        deepen,
+        edge,
+        freeze_edge,
+        prune,
+        refine,
+        remove_edge,
+        remove_node,
+        set_edge,
+        summary,
+        unfix_symbolic,
+        unfreeze_edge,
+        widen,
+    )
+    from kanopy.plots import plot
     from kanopy.store import load, save
+    from kanopy.symbolic import (
+        auto_symbolic,
+        fix_symbolic,
+        formula,
+        from_formula,
+        separability,
+        suggest_symbolic,
+        symmetry,
+        to_latex,
+        to_numpy,
+        to_text,
+    )
     from kanopy.training import LBFGS, Adam, History, LevenbergMarquardt, fit, predict
 
 __all__ = [
@@ -20,25 +49,54 @@ __all__ = [
     "BSpline",
     "Basis",
     "Chebyshev",
+    "Function",
     "History",
     "Legendre",
     "LevenbergMarquardt",
     "Power",
     "ReLUBasis",
+    "attribute",
+    "auto_symbolic",
+    "deepen",
+    "edge",
     "fit",
+    "fix_symbolic",
+    "formula",
+    "freeze_edge",
+    "from_formula",
     "load",
     "nn",
+    "plot",
     "predict",
+    "prune",
     "refine",
+    "remove_edge",
+    "remove_node",
     "save",
+    "separability",
+    "set_edge",
+    "suggest_symbolic",
+    "summary",
+    "symmetry",
+    "to_latex",
+    "to_numpy",
+    "to_text",
+    "unfix_symbolic",
+    "unfreeze_edge",
     "vision",
+    "widen",
 ]
 
 _HOMES = {
-    "bases": ("Basis", "BSpline", "Chebyshev", "Legendre", "Power", "ReLUBasis"),
-    "network": ("KAN", "refine"),
-    "store": ("load", "save"),
-    "training": ("Adam", "History", "LBFGS", "LevenbergMarquardt", "fit", "predict"),
+    "functions": "Function",
+    "bases": "Basis BSpline Chebyshev Legendre Power ReLUBasis",
+    "network": "KAN attribute deepen edge freeze_edge prune refine remove_edge remove_node "
+    "set_edge summary unfix_symbolic unfreeze_edge widen",
+    "store": "load save",
+    "training": "Adam History LBFGS LevenbergMarquardt fit predict",
+    "symbolic": "auto_symbolic fix_symbolic formula from_formula separability suggest_symbolic "
+    "symmetry to_latex to_numpy to_text",
+    "plots": "plot",
 }
 
 
@@ -46,7 +104,7 @@ def __getattr__(name: str) -> Any:
     if name in ("nn", "vision"):
         return import_module(f"kanopy.{name}")
     for package, names in _HOMES.items():
-        if name in names:
+        if name in names.split():
             globals()[name] = getattr(import_module(f"kanopy.{package}"), name)
             return globals()[name]
     raise AttributeError(f"module 'kanopy' has no attribute {name!r}")

@@ -39,6 +39,12 @@ def check_finite(name: str, tensor: Tensor, dtype: torch.dtype = torch.float64) 
             raise ValueError(f"{name} has {value} in row {start + row}{column}, which is {reason}")
 
 
+def column_names(x: Any) -> list[str] | None:
+    """Those of a DataFrame, if they are different strings."""
+    names = list(getattr(x, "columns", ()))
+    return names if names and all(isinstance(each, str) for each in names) and len(set(names)) == len(names) else None
+
+
 def _describe(array: Any) -> str:
     if hasattr(array, "select_dtypes"):
         return f"a DataFrame with other things in {list(array.select_dtypes(exclude=['number', 'bool']).columns)}"

@@ -1,7 +1,7 @@
 """Checks of users' arguments. Each error names the argument, what came and what is allowed."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -33,3 +33,15 @@ def checked_range(name: str, ends: Any) -> tuple[float, float]:
     if not -math.inf < low < high < math.inf:
         raise ValueError(f"{name} must be two finite numbers (low, high) with low < high, but got {ends!r}")
     return low, high
+
+
+def distinct_names(name: str, names: Sequence[str] | None, count: int) -> list[str] | None:
+    if names is None:
+        return None
+    if (
+        isinstance(names, str)
+        or not all(isinstance(each, str) for each in names)
+        or not len(set(names)) == len(names) == count
+    ):
+        raise ValueError(f"{name} must be {count} different strings, but got {names!r}")
+    return list(names)

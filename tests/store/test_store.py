@@ -49,6 +49,18 @@ def test_a_refined_model_opens_in_a_new_process(path):
     assert float(run_python(code, path).stdout) == kp.predict(model, [[3, 4]]).item()
 
 
+def test_the_file_of_format_2_still_opens():
+    """It holds a product, a pruned input, and removed, frozen and named edges, one of them the user's own."""
+    cube = kp.Function("cube", lambda x: x**3)
+    model = kp.load(Path(__file__).with_name("format-2.kan"), functions=[cube])
+    assert (model.shape(), model.columns) == ([3, (1, 1), 1], [0, 2])
+    assert [each[:3] for each in kp.summary(model).layers] == [(4, 1, 1), (1, 1, 0)]
+    assert kp.edge(model, (0, 2, 0)).is_frozen
+    np.testing.assert_allclose(
+        kp.predict(model, [[0.5, 9, -0.25], [2, 0, 1]])[:, 0], [5.4994247932719835, 6.373960176167004], rtol=1e-12
+    )
+
+
 def test_the_file_of_format_1_still_opens():
     model = kp.load(Path(__file__).with_name("format-1.kan"))
     x = uniform(50, 2) * 0.9

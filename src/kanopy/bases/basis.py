@@ -3,7 +3,7 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import torch
@@ -64,6 +64,10 @@ class Basis(torch.nn.Module, ABC):
 
     def for_layer(self, inputs: int) -> Self:
         """The copy that a layer with this many inputs takes."""
+        return copy.deepcopy(self)
+
+    def for_inputs(self, inputs: Sequence[int]) -> Self:
+        """A copy for a layer that takes these of the present layer's inputs, in this order."""
         return copy.deepcopy(self)
 
     def exact(self) -> Self:

@@ -1,7 +1,7 @@
 """Bases of local functions, laid out on a grid of knots."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -61,6 +61,10 @@ class GridBasis(KernelBasis):
             raise ValueError(f"the basis has knots for {len(self.knots)} inputs, but the layer has {inputs}")
         return super().for_layer(inputs)
 
+    def for_inputs(self, inputs: Sequence[int]) -> Self:
+        self._follow_buffer()
+        return self.with_knots(self._exact_knots[list(inputs) if len(self._exact_knots) > 1 else [0]])
+
     def expansion(self) -> Expansion:
         buffers: Any = self._buffers
         if not torch.compiler.is_compiling() and self._stamp != _stamp(buffers):
@@ -78,6 +82,14 @@ class GridBasis(KernelBasis):
             self._derive(knots.device, knots.dtype)
         self._stamp = _stamp(self._buffers)
         return GridBasis.expansion(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_stamp": self._stamp == _stamp(self._buffers)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy's knots are another tensor, but no less in step with its tables."""
+        super().__setstate__(state)
+        self._stamp = _stamp(self._buffers) if state["_stamp"] is True else (0, 0)
 
     def _derive(self, device: Any = "cpu", dtype: torch.dtype = torch.float64) -> None:
         super()._derive(device, dtype)

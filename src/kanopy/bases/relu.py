@@ -1,5 +1,6 @@
 """The bumps of ReLU-KAN."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -51,6 +52,12 @@ class ReLUBasis(GridBasis):
         basis = super().for_layer(inputs)
         if self.trainable and len(self.starts) != inputs:
             basis._make_ends(inputs)
+        return basis
+
+    def for_inputs(self, inputs: Sequence[int]) -> Self:
+        basis = super().for_inputs(inputs)
+        for name, held in self.named_parameters():
+            setattr(basis, name, Parameter(held.detach()[list(inputs)], held.requires_grad))
         return basis
 
     def config(self) -> dict[str, Any]:

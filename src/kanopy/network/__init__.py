@@ -1,7 +1,50 @@
 """`KAN`, the readable model, and its edits."""
 
+from kanopy.network.access import Place, checked_model, checked_rows, locate, sample_rows, survey
+from kanopy.network.attribution import Attribution, attribute
+from kanopy.network.edge import Edge, Units, edge
+from kanopy.network.edge_edits import freeze_edge, set_edge, unfix_symbolic, unfreeze_edge, with_edges
+from kanopy.network.edited_layer import EditedLayer
+from kanopy.network.growth import deepen, widen
 from kanopy.network.kan import KAN
 from kanopy.network.knots import PLACEMENTS
+from kanopy.network.named_edges import named_curve
+from kanopy.network.parts import LayerParts, Named
+from kanopy.network.pruning import prune, remove_edge, remove_node
 from kanopy.network.refinement import movable_layers, move_knots, refine
+from kanopy.network.summary import Summary, summary
 
-__all__ = ["KAN", "PLACEMENTS", "movable_layers", "move_knots", "refine"]
+__all__ = [
+    "KAN",
+    "PLACEMENTS",
+    "Attribution",
+    "Edge",
+    "EditedLayer",
+    "LayerParts",
+    "Named",
+    "Place",
+    "Summary",
+    "Units",
+    "attribute",
+    "checked_model",
+    "checked_rows",
+    "deepen",
+    "edge",
+    "freeze_edge",
+    "locate",
+    "movable_layers",
+    "move_knots",
+    "named_curve",
+    "prune",
+    "refine",
+    "remove_edge",
+    "remove_node",
+    "sample_rows",
+    "set_edge",
+    "summary",
+    "survey",
+    "unfix_symbolic",
+    "unfreeze_edge",
+    "widen",
+    "with_edges",
+]

@@ -1,15 +1,17 @@
 """The readable model."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from kanopy.arrays import as_tensor
+from kanopy.arrays import as_tensor, column_names
 from kanopy.bases import Basis
-from kanopy.checks import whole_number
+from kanopy.checks import distinct_names, whole_number
+from kanopy.functions import Function
+from kanopy.network.edited_layer import Edit, EditedLayer
+from kanopy.network.products import multiply, read_widths, sums_of_nodes
 from kanopy.nn import KANLinear
 
 
@@ -20,11 +22,14 @@ class KAN(torch.nn.Module):
     of one. Until then they change nothing.
 
     Args:
-        widths: the number of inputs, of nodes in each hidden layer, and of outputs.
+        widths: the number of inputs, of nodes in each hidden layer, and of outputs. A pair such as (2, 1) is two
+            nodes that sum their edges, and one that multiplies several such sums.
         basis: one basis for all layers, or a list with one for each.
         base: "silu", "identity" or None, as in `KANLinear`.
         seed: for the starting weights, in place of torch's global generator.
         input_names, output_names: saved with the model; a table's columns are found by them.
+        product_arity: the number of factors in every product node, or a list with one for each.
+        columns, edits: as the edits leave them: the inputs that are in use, and each layer's special edges.
 
     >>> KAN([2, 5, 1], seed=0)(torch.zeros(10, 2)).shape
     torch.Size([10, 1])
@@ -38,7 +43,7 @@ class KAN(torch.nn.Module):
 
     def __init__(
         self,
-        widths: Sequence[int],
+        widths: Sequence[int | Sequence[int]],
         basis: Basis | Sequence[Basis] | None = None,
         base: str | None = "silu",
         seed: int | None = None,
@@ -47,21 +52,28 @@ class KAN(torch.nn.Module):
         backend: str = "auto",
         input_names: Sequence[str] | None = None,
         output_names: Sequence[str] | None = None,
+        *,
+        product_arity: int | Sequence[int] = 2,
+        columns: Sequence[int] | None = None,
+        edits: Sequence[Sequence[Edit] | None] | None = None,
     ) -> None:
         super().__init__()
-        if not hasattr(widths, "__len__") or len(widths) < 2:
-            raise ValueError(f"widths must list the inputs, any hidden layers and the outputs, but got {widths!r}")
-        self.widths = [whole_number(f"widths[{index}]", width) for index, width in enumerate(widths)]
+        self.widths, self.arities = read_widths(widths, product_arity)
+        self.columns = columns and [whole_number("columns", each, 0, self.widths[0] - 1) for each in columns]
         bases: list[Any] = list(basis) if isinstance(basis, list | tuple) else [basis] * (len(widths) - 1)
         if len(bases) != len(widths) - 1:
             raise ValueError(f"widths {self.widths} make {len(widths) - 1} layers, but got {len(bases)} bases")
-        self.input_names = _checked_names("input_names", input_names, self.widths[0])
-        self.output_names = _checked_names("output_names", output_names, self.widths[-1])
+        self.input_names = distinct_names("input_names", input_names, self.widths[0])
+        self.output_names = distinct_names("output_names", output_names, self.widths[-1])
         generator = None if seed is None else torch.Generator().manual_seed(whole_number("seed", seed, 0))
-        self.layers: Any = torch.nn.ModuleList(
-            KANLinear(inputs, outputs, each, base, backend=backend, generator=generator, device=device, dtype=dtype)
-            for (inputs, outputs), each in zip(pairwise(self.widths), bases, strict=True)
-        )
+        options: Any = {"base": base, "backend": backend, "generator": generator, "device": device, "dtype": dtype}
+        self.layers: Any = torch.nn.ModuleList()
+        for index, (each, special) in enumerate(zip(bases, edits or [None] * len(bases), strict=True)):
+            inputs = len(self.columns) if self.columns and not index else self.widths[index]
+            shape = inputs, self.widths[index + 1] + sum(self.arities[index]) - len(self.arities[index]), each
+            self.layers.append(
+                KANLinear(*shape, **options) if special is None else EditedLayer(*shape, edits=special, **options)
+            )
         for side, width in ("input", self.widths[0]), ("output", self.widths[-1]):
             self.register_buffer(f"{side}_shift", torch.zeros(width, device=device, dtype=dtype))
             self.register_buffer(f"{side}_scale", torch.ones(width, device=device, dtype=dtype))
@@ -83,10 +95,38 @@ class KAN(torch.nn.Module):
 
     def nodes(self, x: Tensor) -> list[Tensor]:
         """The values of every layer of nodes, from the scaled inputs to the outputs before their scaling."""
-        values = [self._scaled_inputs(x)]
-        for layer in self.layers:
-            values.append(layer(values[-1]))
-        return values
+        return self.nodes_and_sums(x)[0]
+
+    def nodes_and_sums(self, x: Tensor) -> tuple[list[Tensor], list[Tensor]]:
+        """The nodes, and what each layer gave before any products were taken."""
+        scaled = self._scaled_inputs(x)
+        nodes, sums = [scaled[..., self.columns] if self.columns else scaled], []
+        for layer, arities in zip(self.layers, self.arities, strict=True):
+            sums.append(layer(nodes[-1]))
+            nodes.append(multiply(sums[-1], arities) if arities else sums[-1])
+        return nodes, sums
+
+    def sums_of_nodes(self, layer: int) -> list[range]:
+        """For each node after a layer, the layer's outputs that it is made from."""
+        return sums_of_nodes(self.widths[layer + 1], self.arities[layer])
+
+    def sources(self, layer: int) -> list[int]:
+        """The nodes, or for the first layer the columns, that a layer takes."""
+        return list(self.columns) if self.columns and not layer else list(range(self.widths[layer]))
+
+    @property
+    def is_edited(self) -> bool:
+        return any(isinstance(each, EditedLayer) for each in self.layers)
+
+    def functions(self) -> list[Function]:
+        """Those of the named edges."""
+        edited = (each for each in self.layers if isinstance(each, EditedLayer))
+        return list(dict.fromkeys(function for each in edited for function in each.named.functions.values()))
+
+    def shape(self) -> list[Any]:
+        """`widths` as the constructor takes them, with a pair wherever there are products."""
+        products = [0, *map(len, self.arities)]
+        return [(width - count, count) if count else width for width, count in zip(self.widths, products, strict=True)]
 
     def rows_at_once(self) -> int:
         """A chunk of rows whose nodes stay in the cache, but for which the fixed cost of a call is small."""
@@ -94,7 +134,7 @@ class KAN(torch.nn.Module):
 
     def as_rows(self, name: str, x: Any) -> Tensor:
         """A user's inputs as (rows, columns). A model with one input also takes a plain vector."""
-        columns = _column_names(x)
+        columns = column_names(x)
         if columns and self.input_names:
             if missing := [each for each in self.input_names if each not in columns]:
                 raise ValueError(f"the model takes the columns {self.input_names}, but {name} lacks {missing}")
@@ -111,32 +151,22 @@ class KAN(torch.nn.Module):
 
     def learn_names(self, x: Any) -> None:
         """Take the names of a DataFrame's columns, unless the inputs have names already."""
-        self.input_names = self.input_names or _column_names(x)
+        self.input_names = self.input_names or column_names(x)
 
     def config(self) -> dict[str, Any]:
         first = self.layers[0]
+        edits = [each.edits() if isinstance(each, EditedLayer) else None for each in self.layers]
+        where_used = {
+            "product_arity": [each for arities in self.arities for each in arities],
+            "columns": self.columns,
+            "edits": self.is_edited and edits,
+        }
         return {
-            "widths": self.widths,
+            **{name: value for name, value in where_used.items() if value},
+            "widths": self.shape(),
             "basis": [layer.basis for layer in self.layers],
             "base": first.base,
             "backend": first.backend,
             "input_names": self.input_names,
             "output_names": self.output_names,
         }
-
-
-def _column_names(x: Any) -> list[str] | None:
-    names = list(getattr(x, "columns", ()))
-    return names if names and all(isinstance(each, str) for each in names) and len(set(names)) == len(names) else None
-
-
-def _checked_names(name: str, names: Sequence[str] | None, count: int) -> list[str] | None:
-    if names is None:
-        return None
-    if (
-        isinstance(names, str)
-        or not all(isinstance(each, str) for each in names)
-        or not len(set(names)) == len(names) == count
-    ):
-        raise ValueError(f"{name} must be {count} different strings, but got {names!r}")
-    return list(names)

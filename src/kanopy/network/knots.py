@@ -1,9 +1,9 @@
 """Where to put knots, given the values that each node takes."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
+
+from kanopy.network.access import NodeValues
 
 Array = NDArray[np.float64]
 
@@ -11,14 +11,6 @@ PLACEMENTS = ("auto", "range", "quantiles", "error")
 _MARGIN = 0.05  # of the range, at each end: rows just past the training data then still meet a full polynomial
 _SKEWED = 0.25  # of the range: if nine tenths of the values lie within less, even knots would mostly be wasted
 _EVEN_SHARE = 0.1  # of the knots, so that no stretch of the domain goes without
-
-
-class NodeValues(NamedTuple):
-    """What a layer's inputs were on some data."""
-
-    low: Array  # (inputs,), over all rows
-    high: Array
-    sample: Array  # (rows, inputs)
 
 
 def subdivided(knots: Array, grid: int) -> Array:
@@ -30,13 +22,14 @@ def subdivided(knots: Array, grid: int) -> Array:
 
 def placed(knots: Array, values: NodeValues, grid: int, placement: str, degree: int, errors: Array | None) -> Array:
     """New knots, (inputs, grid + 1), across each node's range. `errors` are the losses of the sample's rows."""
-    knots = np.broadcast_to(knots, (len(values.low), knots.shape[1]))
-    centre, width, old_width = (values.low + values.high) / 2, values.high - values.low, knots[:, -1] - knots[:, 0]
+    lowest, highest, sample = (each.numpy() for each in values)
+    knots = np.broadcast_to(knots, (len(lowest), knots.shape[1]))
+    centre, width, old_width = (lowest + highest) / 2, highest - lowest, knots[:, -1] - knots[:, 0]
     # A node that hardly varies keeps the width it had. All knots must stay distinct in float32.
     least = 1e-5 * grid * np.abs(centre) + 1e-20
     width = np.where(width > least, width * (1 + 2 * _MARGIN), np.maximum(old_width, least))
     low = centre - width / 2
-    unit_knots, unit_values = (knots - knots[:, :1]) / old_width[:, None], (values.sample - low) / width
+    unit_knots, unit_values = (knots - knots[:, :1]) / old_width[:, None], (sample - low) / width
     shares = subdivided(unit_knots, grid)
     if placement == "error":
         assert errors is not None
@@ -52,21 +45,17 @@ def placed(knots: Array, values: NodeValues, grid: int, placement: str, degree: 
     shares = shares + _EVEN_SHARE * is_crowded[:, None] * (np.linspace(0, 1, grid + 1) - shares)
     new = low[:, None] + width[:, None] * shares
     return (
-        np.where(_are_deliberate(knots, values)[:, None], knots, new)
+        np.where(_are_deliberate(knots, lowest, highest)[:, None], knots, new)
         if placement == "auto" and new.shape == knots.shape
         else new
     )
 
 
-def _are_deliberate(knots: Array, values: NodeValues) -> NDArray[np.bool_]:
+def _are_deliberate(knots: Array, low: Array, high: Array) -> NDArray[np.bool_]:
     """Uneven knots that fit a node's range snugly were put there for a reason."""
     widths, slack = np.diff(knots), 1e-6 * (knots[:, -1] - knots[:, 0])
-    covers = (values.low >= knots[:, 0] - slack) & (values.high <= knots[:, -1] + slack)
-    return (
-        covers
-        & (values.high - values.low > 0.8 * widths.sum(axis=1))
-        & (widths.max(axis=1) > 1.05 * widths.min(axis=1))
-    )
+    covers = (low >= knots[:, 0] - slack) & (high <= knots[:, -1] + slack)
+    return covers & (high - low > 0.8 * widths.sum(axis=1)) & (widths.max(axis=1) > 1.05 * widths.min(axis=1))
 
 
 def _by_quantiles(values: Array, grid: int) -> Array:

@@ -8,14 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kanopy.arrays import as_tensor, check_finite
 from kanopy.bases import MAX_GRID, GridBasis
 from kanopy.checks import one_of, whole_number
+from kanopy.network.access import NodeValues, checked_rows, checked_targets, sample_rows, survey
 from kanopy.network.kan import KAN
-from kanopy.network.knots import PLACEMENTS, Array, NodeValues, placed, subdivided
+from kanopy.network.knots import PLACEMENTS, Array, placed, subdivided
 from kanopy.nn import KANLinear
 
-_SAMPLE_ROWS = 4096  # for quantiles and errors; ranges come from every row
 _ANCHORS = 64  # values of each node at which a moved curve is held closest to the old one
 
 
@@ -34,12 +33,7 @@ def refine(model: KAN, x: Any, grid: int | None = None, knots: str = "auto", y: 
     >>> finer.layers[0].basis
     BSpline(grid=10, degree=3)
     """
-    if not isinstance(model, KAN):
-        raise TypeError(f"refine takes a kanopy.KAN, but got a {type(model).__name__}")
-    rows = model.as_rows("x", x)
-    check_finite("x", rows, model.input_shift.dtype)
-    if not len(rows):
-        raise ValueError("x has no rows")
+    rows = checked_rows(model, x)
     if not movable_layers(model):
         raise ValueError("the model has no knots to move: its layers are frozen, or their bases have no grid")
     grid = None if grid is None else whole_number("grid", grid, 1, MAX_GRID)
@@ -53,18 +47,12 @@ def refine(model: KAN, x: Any, grid: int | None = None, knots: str = "auto", y: 
 
 
 def _squared_errors(model: KAN, x: Tensor, y: Any) -> Callable[[Tensor], Tensor]:
-    targets, shape = as_tensor("y", y), (len(x), model.widths[-1])
-    if (targets.unsqueeze(1) if targets.ndim == 1 else targets).shape != shape:
-        raise ValueError(f"y must have shape {shape}, but has shape {tuple(targets.shape)}")
-    check_finite("y", targets)
-    scale = model.output_scale
-    return lambda rows: (
-        ((model(x[rows].to(scale.device)) - targets.view(shape)[rows].to(scale)) / scale).square().sum(1)
-    )
+    targets, scale = checked_targets(model, y, len(x)), model.output_scale
+    return lambda rows: ((model(x[rows].to(scale.device)) - targets[rows].to(scale)) / scale).square().sum(1)
 
 
 def movable_layers(model: KAN) -> dict[int, KANLinear]:
-    """The layers, by index, that have knots and no frozen curve."""
+    """The layers, by index, that have knots and trainable coefficients."""
     return {
         index: layer
         for index, layer in enumerate(model.layers)
@@ -83,9 +71,8 @@ def move_knots(
     nests: bool = False,
 ) -> None:
     """`refine` in place. `nests` splits the present intervals where `grid` is a multiple of their number."""
-    rows = torch.arange(len(x)) if len(x) <= _SAMPLE_ROWS else _sample(len(x))
-    errors = _array(row_losses(rows)) if placement == "error" and row_losses else None
-    nodes = _survey(model, x, rows)
+    errors = _array(row_losses(sample_rows(len(x)))) if placement == "error" and row_losses else None
+    nodes = survey(model, x)
     for index, layer in movable_layers(model).items():
         basis: Any = layer.basis
         old, intervals = _array(basis.knots), grid or basis.grid
@@ -93,28 +80,31 @@ def move_knots(
             new = subdivided(old, intervals)
         else:
             new = placed(old, nodes[index], intervals, placement, basis.degree, errors)
-        _move_curves(layer, basis.with_knots(new), nodes[index].sample)
+        _move_curves(layer, basis.with_knots(new), nodes[index].sample.numpy())
 
 
-def _sample(rows: int) -> Tensor:
-    return torch.randint(rows, (_SAMPLE_ROWS,), generator=torch.Generator().manual_seed(0))
+@torch.no_grad()
+def cover_nodes(layer: KANLinear, values: NodeValues, nodes: list[int]) -> None:
+    """Move these inputs' knots onto their range: freely if they bear no curve yet, and else if the data leave them."""
+    if not isinstance(layer.basis, GridBasis):
+        return
+    old = np.broadcast_to(_array(layer.basis.knots), (layer.in_features, layer.basis.grid + 1))
+    slack = (old[:, -1] - old[:, 0]) / 4
+    is_missed = (values.low.numpy() < old[:, 0] - slack) | (values.high.numpy() > old[:, -1] + slack)
+    is_bare = ~layer.weights()[0].flatten(1).any(1).cpu().numpy()
+    moves = np.isin(range(len(old)), nodes) & (is_missed | is_bare)
+    if moves.any():
+        new = np.where(moves[:, None], placed(old, values, layer.basis.grid, "range", layer.basis.degree, None), old)
+        basis = layer.basis.with_knots(new).for_layer(len(old))
+        for own, held in zip(basis.parameters(), layer.basis.parameters(), strict=True):
+            own.requires_grad_(held.requires_grad)[~moves] = held[~moves]
+        kept = layer.coefficients[~moves]
+        _move_curves(layer, basis, values.sample.numpy())
+        layer.coefficients[~moves] = kept
 
 
 def _array(tensor: Tensor) -> Array:
     return tensor.cpu().double().numpy()
-
-
-def _survey(model: KAN, x: Tensor, sample: Tensor) -> list[NodeValues]:
-    device = model.input_shift.device
-    ends = [
-        [torch.stack(values.aminmax(dim=0)) for values in model.nodes(chunk.to(device))]
-        for chunk in x.split(model.rows_at_once())
-    ]
-    extremes = [_array(torch.cat(layer)) for layer in zip(*ends, strict=True)]
-    if not all(np.isfinite(each).all() for each in extremes):
-        raise ValueError("the model's nodes are not finite on x, so its knots cannot follow them")
-    samples = model.nodes(x[sample].to(device))
-    return [NodeValues(each.min(0), each.max(0), _array(rows)) for each, rows in zip(extremes, samples, strict=True)]
 
 
 def _move_curves(layer: KANLinear, basis: GridBasis, values: Array) -> None:

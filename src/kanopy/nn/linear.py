@@ -62,5 +62,12 @@ class KANLinear(EdgeLayer):
         y = self.sum_edges(self.edges(), Operands(x, *self.weights()))
         return y if axes == 2 else y.reshape(*input.shape[:-1], self.out_features)
 
+    def curves(self, x: Tensor) -> Tensor:
+        """Every edge's value, (rows, inputs, outputs), for x of shape (rows, inputs)."""
+        (coefficients, base_weight, _), edges = self.weights(), self.edges()
+        values = torch.einsum("rin,ino->rio", edges.basis.features(x).to(coefficients), coefficients)
+        base = edges.base_values(x)
+        return values if base is None or base_weight is None else values + base.unsqueeze(2) * base_weight
+
     def config(self) -> dict[str, Any]:
         return {"in_features": self.in_features, "out_features": self.out_features, **super().config()}

@@ -11,7 +11,7 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
-FORMAT = 1
+FORMAT = 2
 _KEY = "kanopy"
 
 

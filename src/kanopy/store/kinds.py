@@ -1,5 +1,6 @@
 """The classes that a file may name, and their structure as JSON. Nothing else in a file is ever imported or run."""
 
+from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
@@ -13,6 +14,8 @@ _PACKAGES = {
     "KANConv2d": "kanopy.nn",
     "KANConv3d": "kanopy.nn",
     "KANLinear": "kanopy.nn",
+    "Function": "kanopy.functions",
+    "EditedLayer": "kanopy.network",
     "KAN": "kanopy.network",
     "ImageClassifier": "kanopy.vision",
 }
@@ -22,6 +25,10 @@ _FREE_SETTINGS = {"basis", "grid", "backend", "init", "input_names", "output_nam
 
 class UnknownKindError(TypeError):
     """Something in a model is the user's own, so a file cannot describe it."""
+
+
+class MissingFunctionError(LookupError):
+    """A file names a function of the user's own, and holds no more of it than that."""
 
 
 def _class_of(kind: str) -> Any:
@@ -49,12 +56,16 @@ def settings(model: Any) -> dict[str, Any]:
     }
 
 
-def build(description: Any) -> Any:
+def build(description: Any, functions: Mapping[str, Any]) -> Any:
     if isinstance(description, list):
-        return [build(each) for each in description]
+        return [build(each, functions) for each in description]
     if not isinstance(description, dict):
         return description
     kind, config = description["kind"], description["config"]
+    if kind == "Function":
+        if config["name"] not in functions:
+            raise MissingFunctionError(config["name"])
+        return functions[config["name"]]
     if kind not in _PACKAGES or _NEVER_SAVED & set(config):
         raise ValueError(f"this version of Kanopy cannot build a {kind!r} from {list(config)}")
-    return _class_of(kind)(**{name: build(each) for name, each in config.items()})
+    return _class_of(kind)(**{name: build(each, functions) for name, each in config.items()})

@@ -1,6 +1,7 @@
 """`save` and `load`."""
 
 import copy
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from torch import Tensor
 from torch.nn import Module
 
 from kanopy.store import files
-from kanopy.store.kinds import UnknownKindError, build, describe, settings
+from kanopy.store.kinds import MissingFunctionError, UnknownKindError, build, describe, settings
 
 _DTYPES = {
     str(each).removeprefix("torch."): each for each in (torch.float16, torch.bfloat16, torch.float32, torch.float64)
@@ -46,8 +47,21 @@ def _structure(model: Module) -> Any:
         description = describe(model)
     except UnknownKindError:
         return None
+    networks: list[Any] = [each for each in model.modules() if type(each).__name__ == "KAN"]
+    functions = _by_name(function for each in networks for function in each.functions())
     with torch.device("meta"):
-        return description if settings(build(description)) == settings(model) else None
+        return description if settings(build(description, functions)) == settings(model) else None
+
+
+def _by_name(functions: Iterable[Any]) -> dict[str, Any]:
+    """The user's own functions. Those of the library are saved as plain names."""
+    named: dict[str, Any] = {}
+    for each in functions:
+        if not hasattr(each, "symbolic"):
+            raise TypeError(f"functions must be a list of kanopy.Function, but holds {each!r}")
+        if type(each).__name__ == "Function" and named.setdefault(each.name, each).symbolic is not each.symbolic:
+            raise ValueError(f"two different functions are called {each.name!r}, so a file could not tell them apart")
+    return named
 
 
 def _check_fit(into: Module, saved: dict[str, Any], tensors: dict[str, Tensor]) -> None:
@@ -57,32 +71,36 @@ def _check_fit(into: Module, saved: dict[str, Any], tensors: dict[str, Tensor]) 
     copy.deepcopy(into).load_state_dict(tensors)  # a failure part of the way must not spoil the user's module
 
 
-def load(path: str | PathLike[str], into: Module | None = None) -> Any:
+def load(path: str | PathLike[str], into: Module | None = None, functions: Iterable[Any] = ()) -> Any:
     """Read a model that `save` wrote, onto the CPU. Nothing in the file is executed.
 
     For a module of your own, build one and pass it as `into`. It takes the saved state and is returned. Its KAN
-    layers take on the saved grids.
+    layers take on the saved grids. If edges are named after a `Function` of your own, list it in `functions`.
     """
-    header, tensors = files.read(Path(path))
+    (header, tensors), own = files.read(Path(path)), _by_name(functions)
     if into is None and header.get("model") is None:
         raise ValueError(f"{path} holds the state of your own {header.get('class')}: build one, and pass it as into=")
     try:
-        model = _empty_model(header, tensors) if into is None else into
+        model = _empty_model(header, tensors, own) if into is None else into
         if into is not None:
             _check_fit(into, header["settings"], tensors)
         model.load_state_dict(tensors)
         for name, parameter in model.named_parameters():
             parameter.requires_grad_(name not in header["frozen"])
+    except MissingFunctionError as error:
+        raise ValueError(
+            f"{path} has edges named after your own function {error.args[0]!r}: pass it in functions=[...]"
+        ) from None
     except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
         fault = "is damaged" if into is None else f"does not fit the {type(into).__name__} given as into="
         raise ValueError(f"{path} {fault}: {' '.join(str(error).split())}") from error
     return model
 
 
-def _empty_model(header: dict[str, Any], tensors: dict[str, Tensor]) -> Module:
+def _empty_model(header: dict[str, Any], tensors: dict[str, Tensor], functions: Mapping[str, Any]) -> Module:
     """Build without memory or random numbers, and take memory only for shapes that the file really holds."""
     with torch.device("meta"):
-        model = build(header["model"])
+        model = build(header["model"], functions)
     for name, parameter in model.named_parameters():
         if name not in tensors or tensors[name].shape != parameter.shape:
             raise ValueError(f"it lacks a tensor {name} of shape {tuple(parameter.shape)}")

@@ -8,12 +8,15 @@ from typing import ClassVar
 import torch
 
 from kanopy.checks import non_negative, one_of, whole_number
+from kanopy.network import KAN
 from kanopy.nn import EdgeLayer
 from kanopy.training.evidence import estimate_evidence
-from kanopy.training.task import Score, Step, Steps, Task, in_mode
+from kanopy.training.modes import in_mode
+from kanopy.training.task import Score, Step, Steps, Task, assign_weights, flat_weights
 
 _DEFAULT_UPDATES = 3000
 _EVIDENCE_UPDATES = 40  # in a run, at most
+_UPDATES_A_SURVEY = 50
 _WARM_UP = 0.05  # of the run
 _SCHEDULES: dict[str, Callable[[float], float]] = {
     "cosine": lambda done: min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2),
@@ -55,16 +58,20 @@ class Adam:
         lr = _default_rate(task.model) if self.lr is None else self.lr
         schedule = self.schedule if callable(self.schedule) else _SCHEDULES[self.schedule]
         optimiser = torch.optim.AdamW(task.parameters(), lr, weight_decay=self.weight_decay, fused=True)
+        has_domains = any(isinstance(each, KAN) and each.functions() for each in task.model.modules())
         for epoch in range(epochs):
+            start = flat_weights(task.parameters()) if has_domains else None
             totals, rows = torch.zeros(2, device=task.data.feeder.device), 0
             try:
                 with in_mode(task.model, training=True):
                     for number, batch in enumerate(task.data.shuffled(self.batch_size)):
                         optimiser.param_groups[0]["lr"] = lr * schedule((epoch + (number + 0.5) / batches) / epochs)
+                        if number % _UPDATES_A_SURVEY == 0:
+                            task.follow_nodes()
                         optimiser.zero_grad()
                         balanced, reported = task.sums(batch)
                         (balanced / len(batch.targets)).backward()
-                        task.smoothing.add_gradient()
+                        task.add_penalty_gradient()
                         optimiser.step()
                         totals, rows = totals + torch.stack([balanced.detach(), reported]), rows + len(batch.targets)
             except KeyboardInterrupt:
@@ -72,6 +79,10 @@ class Adam:
                     yield Step(Score(*(totals / rows).tolist()), epoch / epochs)
                 raise
             score = Score(*(totals / rows).tolist())
+            if start is not None and not math.isfinite(task.score().balanced):  # a named edge has left its domain
+                assign_weights(task.parameters(), start)
+                optimiser.state.clear()
+                score, lr = task.score(), lr / 2
             yield Step(score, (epoch + 1) / epochs)
             if (epoch + 1) % -(-epochs // _EVIDENCE_UPDATES) == 0 and epoch + 1 < epochs:
                 estimate_evidence(task, score)

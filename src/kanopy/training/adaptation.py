@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from kanopy.network import KAN, move_knots
+from kanopy.network import KAN, EditedLayer, move_knots
 from kanopy.training.data import Rows
 from kanopy.training.losses import CrossEntropy, SquaredError, spread
 from kanopy.training.task import Task
@@ -13,17 +13,19 @@ from kanopy.training.task import Task
 
 @torch.no_grad()
 def set_scalings(model: KAN, task: Task) -> None:
-    """A frozen layer was made for the units that it has, so the scaling next to it stays."""
+    """A frozen layer or a hand-made edge is meant for the units that it has, so those scalings stay."""
+    needs_units = [isinstance(each, EditedLayer) and each.needs_its_units for each in model.layers]
     rows = task.data.survey()
-    if model.layers[0].coefficients.requires_grad:
+    if model.layers[0].coefficients.requires_grad and not any(needs_units):
         _scale_inputs(model, rows)
-    if model.layers[-1].coefficients.requires_grad and not isinstance(task.loss, CrossEntropy):
+    if model.layers[-1].coefficients.requires_grad and not (needs_units[-1] or isinstance(task.loss, CrossEntropy)):
         _scale_outputs(model, task, rows)
 
 
 def _scale_inputs(model: KAN, rows: Rows) -> None:
     low, high = (each.cpu().double() for each in rows.inputs[0].aminmax(dim=0))
-    start, end = model.layers[0].basis.bounds()
+    start, end = (each.mean().repeat(len(low)) for each in model.layers[0].basis.bounds())
+    start[model.sources(0)], end[model.sources(0)] = model.layers[0].basis.bounds()
     scale = ((high - low) / (end - start)).where(high > low, 1)
     # Rounded now to the dtype that the model will end in: a large shift may move by much of the range.
     model.input_scale.copy_(scale.to(rows.feeder.dtype))
@@ -36,8 +38,10 @@ def _scale_outputs(model: KAN, task: Task, rows: Rows) -> None:
     if len(mean) not in (1, outputs):
         return
 
+    is_sum = torch.arange(outputs, device="cpu") < outputs - len(model.arities[-1])  # a shifted product is no product
+
     def scale(chosen: Tensor) -> None:
-        model.output_shift.copy_(mean.to(dtype).where(chosen, 0))
+        model.output_shift.copy_(mean.to(dtype).where(chosen & is_sum, 0))
         model.output_scale.copy_(deviation.where(chosen, 1))
 
     def loss_with(chosen: Tensor) -> float:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from kanopy.training.losses import UserLoss
-from kanopy.training.smoothing import Columns, LayerPenalty
+from kanopy.training.smoothing import Columns, LayerPenalty, edge_blocks
 from kanopy.training.task import Score, Task
 
 _SAMPLE_ROWS = 512
@@ -44,7 +44,7 @@ def weigh_evidence(task: Task, score: Score, hessian: Tensor, columns: Columns) 
     overruled = []
     for penalty in task.smoothing.layers:
         base = 0.0 if penalty.base_weight is None else covariance.diagonal()[columns[penalty.base_weight]].sum().item()
-        after = penalty.expected_terms(penalty.edge_blocks(covariance, columns).sum(0), base)
+        after = penalty.expected_terms(edge_blocks(penalty.layer, covariance, columns).sum(0), base)
         overruled.append(_overruled(penalty, after))
         fitted -= sum(after)
     caution = _CAUTION if len(task.smoothing.layers) > 1 else 1
@@ -60,14 +60,14 @@ def estimate_evidence(task: Task, score: Score) -> float:
     batch = rows.batch(
         torch.randint(len(rows), (_SAMPLE_ROWS,), generator=generator) if len(rows) > _SAMPLE_ROWS else slice(None)
     )
-    nodes = model.nodes(batch.inputs[0].clone().requires_grad_())
+    nodes, sums = model.nodes_and_sums(batch.inputs[0].clone().requires_grad_())
     residuals, directions = task.loss.linearised(model.raw_outputs(nodes[-1]).detach(), batch.targets)
     if isinstance(task.loss, UserLoss):  # it may hold a constant, which says nothing of the noise
         score = score._replace(balanced=min(abs(score.balanced), residuals.square().sum(1).mean().item()))
     # With random signs, one backward pass gives the summed squares of the gradients of all outputs.
     signs = 2 * torch.randint(2, residuals.shape, generator=generator).to(directions) - 1
     cotangent = (signs.unsqueeze(1) @ directions).squeeze(1) * model.output_scale
-    gradients = torch.autograd.grad(nodes[-1], nodes[1:], cotangent)
+    gradients = torch.autograd.grad(nodes[-1], sums, cotangent)
     places = {layer: (x.detach(), gradient) for layer, x, gradient in zip(model.layers, nodes, gradients, strict=False)}
     with torch.no_grad():
         overruled = [_overruled_alone(each, *places[each.layer], len(task.data)) for each in task.smoothing.layers]

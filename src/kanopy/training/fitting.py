@@ -15,11 +15,13 @@ from kanopy.training.choice import choose_optimizer, could_memorise
 from kanopy.training.data import Data, Feeder, hold_out, read_data
 from kanopy.training.history import History
 from kanopy.training.losses import Loss, choose_loss
+from kanopy.training.modes import in_mode
 from kanopy.training.monitor import Callback, Monitor, copy_state
 from kanopy.training.progress import progress_bar
 from kanopy.training.smoothing import Smoothing
+from kanopy.training.sparsity import Sparsity
 from kanopy.training.stages import train, working_precision
-from kanopy.training.task import Optimizer, Task, in_mode, probe
+from kanopy.training.task import Optimizer, Task, probe
 
 
 def fit(
@@ -34,6 +36,7 @@ def fit(
     grids: Sequence[int] | None = None,
     knots: str = "auto",
     smoothing: float | str = "auto",
+    sparsity: float = 0.0,
     adapt: bool = True,
     patience: int | None = 20,
     callback: Callback | None = None,
@@ -57,6 +60,7 @@ def fit(
         knots: where they go: "auto", "range", "quantiles" or "error", as in `refine`.
         smoothing: the weight of the curves' mean squared curvature, beside a loss of order one. "auto" sets it from
             the data for a `KAN`, and is 0 for other modules.
+        sparsity: the weight of a penalty that drives needless edges to nothing, before `prune`. Try 1e-3.
         adapt: False leaves scalings and knots alone, and makes the automatic smoothing 0.
         patience: leave a grid after this many steps without a lower validation loss. None turns early stopping off,
             and keeps the last weights.
@@ -86,6 +90,8 @@ def fit(
         if held_out is None and patience is not None and could_memorise(task, method, grids):
             data, held_out = hold_out(data.survey())
             task = Task(model, data, criterion, Smoothing(model, strength, len(data)))
+        if non_negative("sparsity", sparsity):
+            task.sparsity = Sparsity(model, data, float(sparsity))
         history = History(method.name, criterion.name)
         with _undone_if_refused(model, history), working_precision(task, method), progress_bar(progress) as callbacks:
             monitor = Monitor(task, history, held_out, patience, [*callbacks, *([callback] if callback else [])])

@@ -46,6 +46,7 @@ class LBFGS:
         steps, tolerance = (self.steps, self.tolerance) if is_last else rough_settings(self.steps, self.tolerance)
         weights = flat_weights(task.parameters())
         for step in range(1, steps + 1):
+            task.follow_nodes()
             start = point = _evaluate(task, weights)
             for _ in range(_ITERATIONS_A_STEP):
                 found = _line_search(task, point, _direction(point.gradient, pairs))
@@ -72,11 +73,11 @@ def _evaluate(task: Task, weights: Tensor) -> _Point:
     assign_weights(parameters, weights)
     task.model.zero_grad()
     score = task.score(backward=True)
-    task.smoothing.add_gradient()
+    task.add_penalty_gradient()
     gradient = torch.cat(
         [(torch.zeros_like(each) if each.grad is None else each.grad).flatten() for each in parameters]
     )
-    return _Point(weights, score.balanced + task.smoothing.value() / len(task.data), gradient, score)
+    return _Point(weights, score.balanced + task.penalty() / len(task.data), gradient, score)
 
 
 def _direction(gradient: Tensor, pairs: deque[tuple[Tensor, Tensor]]) -> Tensor:

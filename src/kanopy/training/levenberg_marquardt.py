@@ -43,11 +43,12 @@ class LevenbergMarquardt:
         gains: list[float] = []
         evidence_gain = math.inf if smoothing.is_automatic else 0.0
         for step in range(1, steps + 1):
+            task.follow_nodes()
             gram, gradient = equations()
             if smoothing.is_automatic and step % _STEPS_PER_EVIDENCE == 0:
-                hessian, _ = smoothing.added_to(gram, gradient, equations.columns)
+                hessian, _ = task.penalised(gram, gradient, equations.columns)
                 evidence_gain = weigh_evidence(task, search.score, hessian, equations.columns)
-            gains.append(search.step(*smoothing.added_to(gram, gradient, equations.columns)))
+            gains.append(search.step(*task.penalised(gram, gradient, equations.columns)))
             yield Step(search.score, step / steps)
             # A share g of the loss is worth g * rows / 2 in log evidence.
             is_settled = evidence_gain < max(0.5, tolerance * len(task.data) / 2)
@@ -69,7 +70,7 @@ class _DampedSearch:
     def step(self, hessian: Tensor, gradient: Tensor) -> float:
         """Move the model to better weights, if there are any nearby, and return the share of the loss gained."""
         task, weights, diagonal = self._task, flat_weights(self._parameters), hessian.diagonal().clone()
-        before = self.score.balanced * len(task.data) + task.smoothing.value()
+        before = self.score.balanced * len(task.data) + task.penalty()
         self._damping = damping = max(self._damping, 1e-15 * diagonal.max().item(), 1e-300)
         # A weight that the data hardly touch is hardly damped, so the penalty can smooth it at once.
         shape = diagonal / (diagonal + 1e-3 * diagonal.median() + 1e-300) + 1e-6
@@ -80,7 +81,7 @@ class _DampedSearch:
                 move = torch.cholesky_solve(-gradient.unsqueeze(1), factor, upper=True).squeeze(1)
                 assign_weights(self._parameters, weights + move)
                 score = task.score()
-                gain = before - score.balanced * len(task.data) - task.smoothing.value()
+                gain = before - score.balanced * len(task.data) - task.penalty()
                 promised = (move @ (damping * shape * move - gradient)).item()
                 if gain > 0:  # never true of NaN
                     self._damping = damping * max(0.2, 1 - (2 * gain / max(promised, gain) - 1) ** 3)

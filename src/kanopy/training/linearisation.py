@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import Parameter
 
 from kanopy.kernels import add_gram, jacobian_buffer, write_jacobian
-from kanopy.network import KAN
+from kanopy.network import KAN, EditedLayer
 from kanopy.nn import KANLinear
 from kanopy.training.data import Batch, Rows
 from kanopy.training.losses import Loss
@@ -45,7 +45,7 @@ class NormalEquations:
         """One matrix for each of the residuals that a row has."""
         layers = self._model.layers
         with torch.enable_grad():
-            nodes = self._model.nodes(batch.inputs[0].detach().requires_grad_())
+            nodes, sums = self._model.nodes_and_sums(batch.inputs[0].detach().requires_grad_())
         with torch.no_grad():
             residuals, directions = self._loss.linearised(self._model.raw_outputs(nodes[-1]), batch.targets)
         directions = directions * self._model.output_scale
@@ -56,22 +56,35 @@ class NormalEquations:
             )
         jacobian = self._jacobian[: len(residuals)]
         for residual, direction in zip(residuals.T, directions.unbind(1), strict=True):
-            hidden = (
-                torch.autograd.grad(nodes[-1], nodes[1:-1], direction, retain_graph=True) if len(layers) > 1 else ()
-            )
-            for layer, x, cotangent in zip(layers, nodes, (*hidden, direction), strict=False):
+            is_direct = nodes[-1] is sums[0]
+            cotangents = [direction] if is_direct else torch.autograd.grad(nodes[-1], sums, direction, True)
+            for layer, x, cotangent in zip(layers, nodes, cotangents, strict=False):
                 self._write_layer(jacobian, layer, x.detach(), cotangent)
             jacobian[:, self._size] = residual
             yield jacobian
 
+    def _is_trained(self, parameter: Tensor | None) -> bool:
+        return parameter is not None and self.columns[parameter].start < self._size
+
     def _write_layer(self, jacobian: Tensor, layer: KANLinear, x: Tensor, cotangent: Tensor) -> None:
+        of_coefficients = jacobian[:, self.columns[layer.coefficients]]
         of_base = None if layer.base_weight is None else jacobian[:, self.columns[layer.base_weight]]
-        write_jacobian(
-            layer.edges(), x, cotangent, jacobian[:, self.columns[layer.coefficients]], of_base, layer.backend
-        )
+        has_curves = self._is_trained(layer.coefficients) or self._is_trained(layer.base_weight)
+        if has_curves:
+            write_jacobian(layer.edges(), x, cotangent, of_coefficients, of_base, layer.backend)
+        # Such as the ends of ReLU bumps.
+        others: dict[str, Tensor] = dict(layer.basis.named_parameters("basis"))
+        if isinstance(layer, EditedLayer):
+            if has_curves:
+                of_coefficients.unflatten(1, layer.coefficients.shape).mul_(layer.mask.unsqueeze(1))
+                if of_base is not None:
+                    of_base.mul_(layer.mask.flatten())
+            for constants, gradient in layer.named.row_gradients(x, cotangent):
+                jacobian[:, self.columns[constants]] = gradient
+            others |= layer.frozen.named_parameters("frozen")
         if layer.bias is not None:
             jacobian[:, self.columns[layer.bias]] = cotangent
-        shapes: dict[str, Tensor] = dict(layer.basis.named_parameters("basis"))  # such as the ends of ReLU bumps
+        shapes = {name: each for name, each in others.items() if self._is_trained(each)}
         if shapes:
 
             def row_sum(values: dict[str, Tensor], row: Tensor, row_cotangent: Tensor) -> Tensor:

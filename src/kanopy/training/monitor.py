@@ -67,6 +67,9 @@ class Monitor:
         history, model, self.latest = self._history, self._task.model, train
         validation = None if self._validation is None else self._task.score(self._validation)
         measure = (train if validation is None or self._patience is None else validation).balanced
+        if self._task.sparsity:  # or the best weights would be those from before the penalty had any effect
+            self._task.follow_nodes()
+            measure += self._task.sparsity.value() / len(self._task.data)
         if self._best is None:
             self.first = train
         if self._best is None or measure < self._best.measure:

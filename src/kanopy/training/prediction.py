@@ -9,7 +9,7 @@ from torch.nn import Module
 from torch.utils.data import DataLoader
 
 from kanopy.training.data import Feeder
-from kanopy.training.task import in_mode
+from kanopy.training.modes import in_mode
 
 
 @torch.no_grad()

@@ -1,7 +1,7 @@
-"""A progress bar for a fit."""
+"""Progress bars."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from kanopy.training.history import History
@@ -9,10 +9,10 @@ from kanopy.training.monitor import Callback
 
 
 @contextmanager
-def progress_bar(is_wanted: bool | None) -> Iterator[list[Callback]]:
-    """Callbacks that draw a bar on standard error; by default only if that is a terminal."""
+def status_bar(is_wanted: bool | None) -> Iterator[Callable[[str, float], None] | None]:
+    """A function that shows a text and the share done on standard error; by default only if that is a terminal."""
     if not (sys.stderr is not None and sys.stderr.isatty() if is_wanted is None else is_wanted):
-        yield []
+        yield None
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -22,10 +22,17 @@ def progress_bar(is_wanted: bool | None) -> Iterator[list[Callback]]:
         *columns, console=Console(stderr=True), transient=sys.stderr.isatty(), redirect_stdout=sys.stdout.isatty()
     ) as progress:
         bar = progress.add_task("starting", total=1)
+        yield lambda text, done: progress.update(bar, description=text, completed=done)
+
+
+@contextmanager
+def progress_bar(is_wanted: bool | None) -> Iterator[list[Callback]]:
+    """Callbacks that draw a fit's bar."""
+    with status_bar(is_wanted) as update:
 
         def show(history: History) -> None:
+            assert update is not None
             grid = f", grid {history.grid[-1]}" if history.grid[-1] else ""
-            text = f"{history.optimizer} step {len(history.grid) - 1}{grid}: {history.losses(-1)}"
-            progress.update(bar, description=text, completed=history.progress)
+            update(f"{history.optimizer} step {len(history.grid) - 1}{grid}: {history.losses(-1)}", history.progress)
 
-        yield [show]
+        yield [show] if update else []

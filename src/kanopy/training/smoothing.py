@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
+from kanopy.network import KAN
 from kanopy.nn import EdgeLayer
 
 Columns = Mapping[Tensor, slice]  # where each parameter lies in a flat vector of weights
@@ -69,7 +70,7 @@ class LayerPenalty:
 
     def add_half_hessian(self, hessian: Tensor, gradient: Tensor, columns: Columns) -> None:
         coefficients = self.layer.coefficients
-        self.edge_blocks(hessian, columns).add_(self.matrix)
+        edge_blocks(self.layer, hessian, columns).add_(self.matrix)
         gradient[columns[coefficients]] += (self._root.mT @ (self._root @ coefficients)).flatten()
         if self.base_weight is not None:
             hessian.diagonal()[columns[self.base_weight]] += self.strengths[0]
@@ -82,18 +83,20 @@ class LayerPenalty:
         if self.base_weight is not None and self.base_weight.grad is not None:
             self.base_weight.grad.add_(self.base_weight, alpha=2 * factor * self.strengths[0])
 
-    def edge_blocks(self, matrix: Tensor, columns: Columns) -> Tensor:
-        """A view of the blocks that pair each edge's coefficients with themselves: (outputs, inputs, size, size)."""
-        span, shape = columns[self.layer.coefficients], self.layer.coefficients.shape
-        block = matrix[span, span].unflatten(1, shape).unflatten(0, shape)
-        return block.diagonal(0, 0, 3).diagonal(0, 1, 3).permute(3, 2, 0, 1)
+
+def edge_blocks(layer: EdgeLayer, matrix: Tensor, columns: Columns) -> Tensor:
+    """A view of the blocks that pair each edge's coefficients with themselves: (outputs, inputs, size, size)."""
+    span, shape = columns[layer.coefficients], layer.coefficients.shape
+    block = matrix[span, span].unflatten(1, shape).unflatten(0, shape)
+    return block.diagonal(0, 0, 3).diagonal(0, 1, 3).permute(3, 2, 0, 1)
 
 
 class Smoothing:
     """The penalty on every trainable KAN layer of a model. A `strength` of None is left for the evidence to set."""
 
     def __init__(self, model: Module, strength: float | None, rows: int) -> None:
-        layers = [each for each in model.modules() if isinstance(each, EdgeLayer) and each.coefficients.requires_grad]
+        modules = model.layers if isinstance(model, KAN) else model.modules()
+        layers = [each for each in modules if isinstance(each, EdgeLayer) and each.coefficients.requires_grad]
         strengths = [math.inf] * 3 if strength is None else [0, rows * strength, 0]
         self.layers = [] if strength == 0 else [LayerPenalty(layer, strengths) for layer in layers]
         self.strength, self.is_automatic, self._rows = strength, strength is None and bool(layers), rows
@@ -113,9 +116,6 @@ class Smoothing:
             each.add_gradient(1 / self._rows)
 
     @torch.no_grad()
-    def added_to(self, gram: Tensor, gradient: Tensor, columns: Columns) -> tuple[Tensor, Tensor]:
-        """Half the Hessian and half the gradient of the penalised loss, given those of the loss."""
-        hessian, gradient = gram.clone(), gradient.clone()
+    def add_half_hessian(self, hessian: Tensor, gradient: Tensor, columns: Columns) -> None:
         for each in self.layers:
             each.add_half_hessian(hessian, gradient, columns)
-        return hessian, gradient

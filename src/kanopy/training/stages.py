@@ -26,7 +26,8 @@ def train(task: Task, method: Optimizer, monitor: Monitor, grids: Sequence[int],
     task.loss.calibrate(probe(task.data), task.data.survey().targets)
     monitor.record(task.score())
     if not math.isfinite(monitor.latest.balanced):
-        raise ValueError(f"the loss is {monitor.latest.reported} before any training, so there is no way down")
+        advice = "; a named edge may be outside its domain" if isinstance(model, KAN) and model.functions() else ""
+        raise ValueError(f"the loss is {monitor.latest.reported} before any training, so there is no way down{advice}")
 
     schedule: list[int | None] = [*grids] or [None] * is_first  # None keeps each layer's number of intervals
     if is_first and isinstance(method, LevenbergMarquardt):

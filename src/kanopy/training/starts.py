@@ -7,7 +7,6 @@ A few cheap steps tell such a start from a good one.
 import copy
 import zlib
 from collections import deque
-from dataclasses import replace
 
 import torch
 
@@ -27,7 +26,13 @@ _MOST_EDGES = 32  # with more, there are so many ways down that the start hardly
 def choose_start(model: KAN, task: Task, grid: int | None, placement: str) -> None:
     """Try the model's own weights and, if they do badly, others. Leave the most promising in the model."""
     edges = sum(layer.edge_count for layer in model.layers)
-    if len(model.layers) == 1 or edges > _MOST_EDGES or not all(each.requires_grad for each in model.parameters()):
+    is_linear = len(model.layers) == 1 and not model.arities[0]
+    if (
+        is_linear
+        or edges > _MOST_EDGES
+        or model.is_edited
+        or not all(each.requires_grad for each in model.parameters())
+    ):
         return
     # Seeded by the weights, so that the model's own seed decides everything.
     generator = torch.Generator().manual_seed(zlib.crc32(flat_weights(task.parameters()).cpu().numpy().tobytes()))
@@ -40,9 +45,7 @@ def choose_start(model: KAN, task: Task, grid: int | None, placement: str) -> No
         for layer in candidate.layers if start else ():
             layer.reset_parameters(generator)
         move_knots(candidate, rows.inputs[0], grid, placement, None)
-        trial = replace(
-            task, model=candidate, data=rows, smoothing=Smoothing(candidate, task.smoothing.strength, len(rows))
-        )
+        trial = Task(candidate, rows, task.loss, Smoothing(candidate, task.smoothing.strength, len(rows)))
         trial.smoothing.follow_knots()
         results.append((deque(LevenbergMarquardt(_STEPS).run(trial, True), maxlen=1)[0].score.balanced, candidate))
         if results[-1][0] < _GOOD_ENOUGH:

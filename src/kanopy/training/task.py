@@ -1,7 +1,6 @@
 """What an optimiser works on, and what it gives back."""
 
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol
 
@@ -11,7 +10,8 @@ from torch.nn import Module, Parameter
 
 from kanopy.training.data import Batch, Data
 from kanopy.training.losses import Loss
-from kanopy.training.smoothing import Smoothing
+from kanopy.training.smoothing import Columns, Smoothing
+from kanopy.training.sparsity import Sparsity
 
 
 class Score(NamedTuple):
@@ -27,9 +27,34 @@ class Task:
     data: Data
     loss: Loss
     smoothing: Smoothing
+    sparsity: Sparsity | None = None
 
     def parameters(self) -> list[Parameter]:
         return [each for each in self.model.parameters() if each.requires_grad]
+
+    def _penalties(self) -> list[Smoothing | Sparsity]:
+        return [self.smoothing, self.sparsity] if self.sparsity else [self.smoothing]
+
+    def follow_nodes(self) -> None:
+        """Measure the penalty on the values that the nodes take now. It stays so until the next call."""
+        if self.sparsity:
+            self.sparsity.follow_nodes()
+
+    def penalty(self) -> float:
+        """Beside the sum of the balanced losses."""
+        return sum(each.value() for each in self._penalties())
+
+    def add_penalty_gradient(self) -> None:
+        """Beside the mean of the balanced losses."""
+        for each in self._penalties():
+            each.add_gradient()
+
+    def penalised(self, gram: Tensor, gradient: Tensor, columns: Columns) -> tuple[Tensor, Tensor]:
+        """Half the Hessian and half the gradient of the penalised loss, given those of the loss."""
+        hessian, gradient = gram.clone(), gradient.clone()
+        for each in self._penalties():
+            each.add_half_hessian(hessian, gradient, columns)
+        return hessian, gradient
 
     def sums(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The balanced and the reported loss, summed over a batch. Only the first can be differentiated."""
@@ -88,15 +113,3 @@ def flat_weights(parameters: list[Parameter]) -> Tensor:
 def assign_weights(parameters: list[Parameter], weights: Tensor) -> None:
     for parameter, values in zip(parameters, weights.split([each.numel() for each in parameters]), strict=True):
         parameter.copy_(values.view(parameter.shape))
-
-
-@contextmanager
-def in_mode(model: Module, training: bool) -> Iterator[None]:
-    """Switch to training or evaluation, and afterwards put each module back as it was."""
-    modes = {module: module.training for module in model.modules()}
-    model.train(training)
-    try:
-        yield
-    finally:
-        for module in model.modules():
-            module.training = modes.get(module, modes[model])

@@ -1,0 +1,108 @@
+"""How much each input, node and edge matters."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kanopy.network.access import checked_rows, node_chunks
+from kanopy.network.kan import KAN
+from kanopy.network.knots import Array
+
+_NUMBERS_AT_ONCE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Attribution:
+    """Scores as shares of the outputs' deviation: an edge that gives all of it scores about 1.
+
+    Attributes:
+        nodes: a vector for each depth, from the inputs to the outputs.
+        edges: for each layer, a matrix (from, to).
+    """
+
+    nodes: list[Array]
+    edges: list[Array]
+
+    @property
+    def inputs(self) -> Array:
+        return self.nodes[0]
+
+
+class _Moments:
+    """Mean and deviation over chunks of rows, taken about the first row so that a large offset costs no digits."""
+
+    def __init__(self, first: Tensor) -> None:
+        self._origin, self._rows = first[0].double(), 0
+        self._sum = self._squares = torch.zeros_like(self._origin)
+
+    def add(self, values: Tensor) -> None:
+        offsets = values - self._origin
+        self._sum, self._squares = self._sum + offsets.sum(0), self._squares + offsets.square().sum(0)
+        self._rows += len(values)
+
+    def mean(self) -> Tensor:
+        return (self._origin + self._sum / self._rows).cpu()
+
+    def deviation(self) -> Tensor:
+        return (self._squares / self._rows - (self._sum / self._rows).square()).clamp(min=0).sqrt().cpu()
+
+
+class EdgeScores(NamedTuple):
+    """Of one layer's own edges, (inputs, outputs)."""
+
+    scores: Tensor
+    means: Tensor
+
+
+def attribute(model: KAN, x: Any) -> Attribution:
+    """Scores on the rows of `x`.
+
+    Each node shares its score among its edges by their deviations, and scores the sum of the edges that leave it.
+    Edges that cancel each other can therefore score above 1.
+
+    >>> attribute(KAN([3, 2, 1], seed=0), torch.rand(50, 3)).inputs.shape
+    (3,)
+    """
+    edges = [each.scores.numpy() for each in score_edges(model, checked_rows(model, x, 2))]
+    first = np.zeros((model.widths[0], edges[0].shape[1]))
+    first[model.sources(0)] = edges[0]
+    edges[0] = first
+    return Attribution([*(each.sum(1) for each in edges), np.ones(model.widths[-1])], edges)
+
+
+@torch.no_grad()
+def score_edges(model: KAN, x: Tensor) -> list[EdgeScores]:
+    node_scores, results = torch.ones(model.widths[-1], dtype=torch.float64, device="cpu"), []
+    for index, (edges, nodes, leverage) in reversed(list(enumerate(_measure(model, x)))):
+        rounding = 10 * torch.finfo(model.input_shift.dtype).eps
+        deviations = edges.deviation().where(edges.deviation() > rounding * edges.mean().abs(), 0)
+        rates = (node_scores / nodes.deviation()).where(nodes.deviation() > rounding * nodes.mean().abs(), 0)
+        owners = [node for node, sums in enumerate(model.sums_of_nodes(index)) for _ in sums]
+        results.append(EdgeScores(deviations * rates[owners] * leverage.mean().sqrt(), edges.mean()))
+        node_scores = results[-1].scores.sum(1)
+    return results[::-1]
+
+
+def _measure(model: KAN, x: Tensor) -> list[list[_Moments]]:
+    """For each layer: its edges, the nodes that it feeds, and the square of each sum's effect on its node."""
+    widest = max(each.in_features * max(each.coefficients.shape[1:]) for each in model.layers)
+    moments: list[list[_Moments]] = []
+    for nodes, sums in node_chunks(model, x, max(1, _NUMBERS_AT_ONCE // widest)):
+        for index, layer in enumerate(model.layers):
+            values = layer.curves(nodes[index]), nodes[index + 1], _other_factors(model, index, sums[index]).square()
+            if index == len(moments):
+                moments.append([_Moments(each) for each in values])
+            for total, each in zip(moments[index], values, strict=True):
+                total.add(each)
+    return moments
+
+
+def _other_factors(model: KAN, layer: int, sums: Tensor) -> Tensor:
+    others = torch.ones_like(sums, dtype=torch.float64)
+    for places in model.sums_of_nodes(layer)[model.widths[layer + 1] - len(model.arities[layer]) :]:
+        for place in places:
+            others[:, place] = sums[:, [each for each in places if each != place]].prod(1)
+    return others

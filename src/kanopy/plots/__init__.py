@@ -1,0 +1,5 @@
+"""Figures of networks and their curves."""
+
+from kanopy.plots.network import plot
+
+__all__ = ["plot"]

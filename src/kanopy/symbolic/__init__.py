@@ -1,0 +1,22 @@
+"""Names for edges, formulas out of models and into them, and tests of a model's structure."""
+
+from kanopy.symbolic.auto_naming import auto_symbolic
+from kanopy.symbolic.formulas import checked_expression, default_names, formula, to_latex, to_numpy, to_text
+from kanopy.symbolic.laws import from_formula
+from kanopy.symbolic.naming import fix_symbolic, suggest_symbolic
+from kanopy.symbolic.structure import separability, symmetry
+
+__all__ = [
+    "auto_symbolic",
+    "checked_expression",
+    "default_names",
+    "fix_symbolic",
+    "formula",
+    "from_formula",
+    "separability",
+    "suggest_symbolic",
+    "symmetry",
+    "to_latex",
+    "to_numpy",
+    "to_text",
+]
