@@ -30,7 +30,9 @@ bench: .venv/bench.stamp
 	$(BIN)/python benchmarks/fits.py
 	$(BIN)/python benchmarks/resources.py
 	$(BIN)/python benchmarks/convolutions.py
+	$(BIN)/python benchmarks/readable.py
 	$(if $(DATA),$(BIN)/python benchmarks/real_data.py "$(DATA)")
+	$(BIN)/python benchmarks/formulas.py benchmarks/formulas-fresh.csv
 
 .venv/base.stamp: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

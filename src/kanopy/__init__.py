@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kanopy import nn, vision
     from kanopy.bases import Basis, BSpline, Chebyshev, Legendre, Power, ReLUBasis
+    from kanopy.discovery import Discovery, discover, tidy
     from kanopy.functions import Function
     from kanopy.network import (
         KAN,
@@ -49,6 +50,7 @@ __all__ = [
     "BSpline",
     "Basis",
     "Chebyshev",
+    "Discovery",
     "Function",
     "History",
     "Legendre",
@@ -58,6 +60,7 @@ __all__ = [
     "attribute",
     "auto_symbolic",
     "deepen",
+    "discover",
     "edge",
     "fit",
     "fix_symbolic",
@@ -78,6 +81,7 @@ __all__ = [
     "suggest_symbolic",
     "summary",
     "symmetry",
+    "tidy",
     "to_latex",
     "to_numpy",
     "to_text",
@@ -97,6 +101,7 @@ _HOMES = {
     "symbolic": "auto_symbolic fix_symbolic formula from_formula separability suggest_symbolic "
     "symmetry to_latex to_numpy to_text",
     "plots": "plot",
+    "discovery": "Discovery discover tidy",
 }
 
 

@@ -2,6 +2,7 @@ import io
 import json
 import re
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -52,6 +53,17 @@ def test_fit_then_predict(kanopy):
     )
     assert list(result.columns) == ["dose", "air temp", "predicted_yield"]
     np.testing.assert_allclose(result["predicted_yield"], FRAME["yield"], atol=0.3)
+
+
+def test_formula_then_predict(kanopy):
+    table = FRAME.assign(note="x").to_csv(sep=";", decimal=",")
+    options = "--ignore", "note", "--decimal", ",", "--out", "m.kan", "--json", "f.json"
+    report = kanopy("formula", "t.csv", "--target", "Yield", *options, table=table)
+    assert report.startswith("yield = 1000*dose + 20*sin(`air temp`/15) + 500\nExact")
+    assert json.loads(Path("f.json").read_text())["exact"] is True
+    result = pd.read_csv(io.StringIO(kanopy("predict", "m.kan", "t.csv")))
+    np.testing.assert_allclose(result["predicted_yield"], FRAME["yield"], atol=1e-4)
+    assert "would overwrite the data" in kanopy("formula", "t.csv", "--target", "yield", "--json", "t.csv")
 
 
 def test_row_numbers_and_ignored_columns_are_no_inputs(kanopy):

@@ -1,8 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
 import json
-import os
-import re
 import sys
 import textwrap
 from enum import StrEnum
@@ -10,6 +8,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from kanopy.cli.destinations import check_destinations, check_figures_folder
 
 app = typer.Typer(
     help="Fit Kolmogorov-Arnold networks to data.",
@@ -36,6 +36,9 @@ class Mark(StrEnum):
 TablePath = Annotated[
     Path, typer.Argument(metavar="TABLE", help="A CSV or TSV file whose first row names the columns.")
 ]
+Target = Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")]
+Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out; may be repeated.")]
+JsonPath = Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Where to write the results.")]
 Out = Annotated[Path | None, typer.Option(metavar="MODEL", help="Where to save the model.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32, help="For what is held out, and for the training.")]
 Decimal = Annotated[Mark, typer.Option(help="The table's decimal mark.")]
@@ -53,17 +56,15 @@ def demo() -> None:
 @app.command()
 def fit(
     path: TablePath,
-    target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
+    target: Target,
     out: Out = None,
-    ignore: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out; may be repeated.")
-    ] = None,
+    ignore: Ignore = None,
     seed: Seed = 0,
     decimal: Decimal = Mark.POINT,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Train on a table of numbers, and score on a fifth of its rows that is held out."""
-    _check_destinations({"--out": out}, path)
+    check_destinations({"--out": out}, path)
     from kanopy import tabular
 
     result = tabular.fit_table(tabular.read_table(path, decimal, encoding), target, ignore or (), seed)
@@ -72,6 +73,32 @@ def fit(
     print(f"Held-out RMSE: {result.held_out_rmse:.4g} on {result.held_out_rows} rows ({baseline})")
     _save(result.model, out)
     _exit_if_interrupted(history.status)
+
+
+@app.command()
+def formula(
+    path: TablePath,
+    target: Target,
+    ignore: Ignore = None,
+    time_limit: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="For the search.")] = 30,
+    out: Out = None,
+    json_path: JsonPath = None,
+    seed: Seed = 0,
+    decimal: Decimal = Mark.POINT,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Find the simplest formula for one column of a table of numbers."""
+    check_destinations({"--out": out, "--json": json_path}, path)
+    from kanopy import discovery, tabular
+
+    columns = tabular.read_table(path, decimal, encoding).inputs_and_target(target, ignore or ())
+    found = discovery.discover(columns.x, columns.y, names=columns.names, time_limit=time_limit, seed=seed)
+    print(found.report(columns.target))
+    if json_path:
+        json_path.write_text(json.dumps(found.as_dict(), indent=2) + "\n")
+    if out:
+        _save(found.model(columns.target), out)
+    _exit_if_interrupted(found.status)
 
 
 @app.command()
@@ -84,16 +111,16 @@ def images(
     epochs: Annotated[int | None, typer.Option(min=1, help="Default: 24 (deep: 20), or more for a small set.")] = None,
     out: Out = None,
     figures: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Default: beside the model.")] = None,
-    json_path: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Where to write the scores.")] = None,
+    json_path: JsonPath = None,
     size: Annotated[int | None, typer.Option(min=1, help="The longer side to give pictures, in pixels.")] = None,
     augment: Annotated[bool, typer.Option(help="Shift, turn and zoom training images a little.")] = True,
     seed: Seed = 0,
 ) -> None:
     """Train an image classifier, and score it on the test images."""
-    _check_destinations({"--out": out, "--json": json_path}, path)
+    check_destinations({"--out": out, "--json": json_path}, path)
     figures = figures or (out and out.with_name(f"{out.stem}-figures"))
     if figures:
-        _check_figures_folder(figures, [out, json_path], path)
+        check_figures_folder(figures, [out, json_path], path)
     from kanopy import vision
 
     data = vision.read_images(path, size, seed)
@@ -142,29 +169,6 @@ def predict(
     else:
         table = tabular.read_table(paths[0], decimal, encoding)
         tabular.write_csv({**dict(table.cells.items()), **tabular.predict_table(network, table)}, sys.stdout, decimal)
-
-
-def _check_destinations(files: dict[str, Path | None], source: Path | None) -> None:
-    """Find out before training, not after it."""
-    taken = {source.resolve(): "the data"} if source else {}
-    for option, path in files.items():
-        if path is not None:
-            if path.is_dir() or not path.resolve().parent.is_dir() or not os.access(path.resolve().parent, os.W_OK):
-                raise ValueError(f"cannot save to {path}: {option} must name a file in a folder that can be written")
-            if path.resolve() in taken:
-                raise ValueError(f"{option} {path} would overwrite {taken[path.resolve()]}")
-            is_among_data = source and path.exists() and path.resolve().is_relative_to(source.resolve())
-            if is_among_data and re.search(r"idx\d-|\.(png|jpe?g|jfif)$", path.name.lower()):
-                raise ValueError(f"{option} {path} would overwrite the data")
-            taken[path.resolve()] = f"the file of {option}"
-
-
-def _check_figures_folder(folder: Path, files: list[Path | None], source: Path | None) -> None:
-    place, taken = folder.resolve(), [each.resolve() for each in files if each]
-    if any(each in taken or each.is_file() for each in (place, *place.parents)):
-        raise ValueError(f"cannot save figures in {folder}, where a file is in the way")
-    if source and place.is_relative_to(source.resolve()) and not place.name.endswith("-figures"):
-        raise ValueError(f"figures in {folder} would be read as data next time; end its name with -figures")
 
 
 def _save(model: Any, out: Path | None) -> None:

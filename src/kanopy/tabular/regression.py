@@ -12,7 +12,6 @@ from kanopy.network import KAN
 from kanopy.tabular.tables import Table
 from kanopy.training import History, fit, predict
 
-MIN_ROWS = 10
 _HELD_OUT = 0.2
 _HIDDEN_NODES = 8
 _MOST_WEIGHTS = 1500  # beyond which a finer grid is not worth its time
@@ -31,14 +30,7 @@ class TableFit:
 
 def fit_table(table: Table, target: str, ignored: Sequence[str] = (), seed: int = 0) -> TableFit:
     """Train on four fifths of the rows, drawn at random, and score once on the rest."""
-    target = table.find(target)
-    left_out = {target, "", *map(table.find, ignored)}  # a nameless column is the row numbers that pandas and R write
-    names = [name for name in table.cells.columns if name not in left_out]
-    if not names:
-        raise ValueError(f"{table.path} has no column to predict {target!r} from")
-    if len(table.cells) < MIN_ROWS:
-        raise ValueError(f"a fit needs at least {MIN_ROWS} rows, but {table.path} has {len(table.cells)}")
-    x, y = table.numbers(names), table.numbers([target])
+    names, target, x, y = table.inputs_and_target(target, ignored)
     held_out, train = np.split(np.random.default_rng(seed).permutation(len(x)), [round(_HELD_OUT * len(x))])
 
     hidden = min(_HIDDEN_NODES, _MOST_WEIGHTS // (9 * len(names))) if len(names) > 1 else 0  # an edge starts with nine

@@ -6,15 +6,22 @@ from dataclasses import dataclass
 from io import StringIO
 from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-MAX_COLUMNS = 2000
+MIN_ROWS, MAX_COLUMNS = 10, 2000
 _SEPARATORS = "\t;,|"
 _NAMES_SHOWN = 12
+
+
+class Columns(NamedTuple):
+    names: list[str]
+    target: str
+    x: NDArray[np.float64]
+    y: NDArray[np.float64]  # (rows, 1)
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,16 @@ class Table:
     def numbers(self, names: Sequence[str]) -> NDArray[np.float64]:
         return np.stack([self._column(self.find(name)) for name in names], axis=1)
 
+    def inputs_and_target(self, target: str, ignored: Sequence[str] = ()) -> Columns:
+        target = self.find(target)
+        left_out = {target, "", *map(self.find, ignored)}  # a nameless column is the row numbers of pandas and R
+        names = [name for name in self.cells.columns if name not in left_out]
+        if not names:
+            raise ValueError(f"{self.path} has no column to predict {target!r} from")
+        if len(self.cells) < MIN_ROWS:
+            raise ValueError(f"a fit needs at least {MIN_ROWS} rows, but {self.path} has {len(self.cells)}")
+        return Columns(names, target, self.numbers(names), self.numbers([target]))
+
     def _column(self, name: str) -> NDArray[np.float64]:
         cells = self.cells[name]
         values = _parse(cells, self.decimal)
@@ -49,7 +66,7 @@ class Table:
         place = f"{self.path}, row {cells.index[faults[0]]}, column {name!r}"
         if not cell.strip():
             raise ValueError(f"{place} is empty; every cell in use must hold a number")
-        advice = ""
+        advice = "" if np.isfinite(values).any() else "; --ignore leaves a column out of a fit"
         if np.isfinite(_parse(pd.Series([cell]), other)).all():
             advice = f"; if {other!r} marks its decimals, pass --decimal {other}"
         raise ValueError(f"{place}: {cell[:40]!r} is not a finite number{advice}")

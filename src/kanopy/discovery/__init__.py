@@ -1,0 +1,6 @@
+"""From data to a formula, with no settings."""
+
+from kanopy.discovery.api import discover, tidy
+from kanopy.discovery.result import Discovery
+
+__all__ = ["Discovery", "discover", "tidy"]
