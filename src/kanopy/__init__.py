@@ -41,6 +41,7 @@ if TYPE_CHECKING:
         to_numpy,
         to_text,
     )
+    from kanopy.tabular.estimators import KANClassifier, KANRegressor
     from kanopy.training import LBFGS, Adam, History, LevenbergMarquardt, fit, predict
 
 __all__ = [
@@ -53,6 +54,8 @@ __all__ = [
     "Discovery",
     "Function",
     "History",
+    "KANClassifier",
+    "KANRegressor",
     "Legendre",
     "LevenbergMarquardt",
     "Power",
@@ -101,6 +104,7 @@ _HOMES = {
     "symbolic": "auto_symbolic fix_symbolic formula from_formula separability suggest_symbolic "
     "symmetry to_latex to_numpy to_text",
     "plots": "plot",
+    "tabular.estimators": "KANClassifier KANRegressor",
     "discovery": "Discovery discover tidy",
 }
 
