@@ -98,6 +98,16 @@ def test_sparsity_leaves_only_the_edges_that_are_needed(optimizer):
         kp.edge(pruned, (0, 1, 0))
 
 
+def test_sparsity_on_noisy_data_shrinks_no_node_into_rounding():
+    generator = np.random.default_rng(0)
+    x = generator.uniform(-1, 1, (300, 9))
+    model = kp.KAN([9, 6, 1], seed=0)
+    kp.fit(model, x, np.sin(3 * x[:, 0]) + x[:, 1] ** 2 + generator.normal(0, 0.2, 300), sparsity=1e-2)
+    pruned = kp.prune(model, x)
+    assert pruned.nodes(torch.tensor(x))[1].std(0).max() > 0.1
+    assert rmse(pruned, x, np.sin(3 * x[:, 0]) + x[:, 1] ** 2) < 0.15
+
+
 def test_validation_does_not_undo_sparsity():
     y = np.sin(2 * X[:, 0])
     model = fitted((3, 3, 1), y)

@@ -105,12 +105,15 @@ def _update(
     noise, residuals, gain = 1.0, len(task.data) * model.widths[-1], 0.0
     if task.loss.has_noise_level:
         noise = max(abs(score.balanced) * len(task.data) / max(residuals - fitted, 0.05 * residuals), 1e-40)
+    # Edges that sparsity holds at zero look like proof that curves are small. Believing it would shrink the live ones
+    # without end, while the next layer made up for it, until their nodes were lost in rounding.
+    most_rise = 1 if task.sparsity else most_change
     for penalty, counts in zip(task.smoothing.layers, overruled, strict=True):
         strengths = []
         for strength, ceiling, count, term in zip(
             penalty.strengths, penalty.ceilings, counts, penalty.terms(), strict=True
         ):
-            ratio = min(max(count / max(term / noise, 1e-9), 1 / most_change), most_change, ceiling / strength)
+            ratio = min(max(count / max(term / noise, 1e-9), 1 / most_change), most_rise, ceiling / strength)
             strengths.append(max(strength * ratio, 1e-60))
             gain += max((count - term / noise) * math.log(ratio) / 4, 0)
         penalty.set_strengths(strengths)
