@@ -45,6 +45,10 @@ def column_names(x: Any) -> list[str] | None:
     return names if names and all(isinstance(each, str) for each in names) and len(set(names)) == len(names) else None
 
 
+def default_names(count: int) -> list[str]:
+    return [f"x{number}" for number in range(1, count + 1)]
+
+
 def _describe(array: Any) -> str:
     if hasattr(array, "select_dtypes"):
         return f"a DataFrame with other things in {list(array.select_dtypes(exclude=['number', 'bool']).columns)}"

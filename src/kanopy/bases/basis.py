@@ -86,3 +86,7 @@ class Basis(torch.nn.Module, ABC):
             moments = moments + features @ curves(some_points)
         gram.diagonal(dim1=1, dim2=2).mul_(1 + 1e-14).add_(1e-100)  # for high powers, which are nearly dependent
         return torch.linalg.solve(gram, moments)
+
+    def line_weights(self, root: Tensor | float = 0.0) -> Tensor:
+        """Weights (inputs or 1, size, 1) of the curve nearest to x - root."""
+        return self.fit_curves(self.sample_points(), lambda x: (x - root).T.unsqueeze(-1))

@@ -9,7 +9,7 @@ import sympy
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from kanopy.arrays import as_tensor, check_finite, column_names
+from kanopy.arrays import as_tensor, check_finite, column_names, default_names
 from kanopy.checks import distinct_names, whole_number
 from kanopy.discovery.conversion import from_sympy, in_units
 from kanopy.discovery.machine import Array
@@ -18,7 +18,7 @@ from kanopy.discovery.rounding import rounding_errors
 from kanopy.discovery.sample import Sample
 from kanopy.discovery.tidying import tidied
 from kanopy.discovery.trees import Sum
-from kanopy.symbolic import default_names, to_numpy
+from kanopy.symbolic import to_numpy
 
 MIN_ROWS, MAX_INPUTS, LARGEST_VALUE = 10, 30, 1e100
 _HELD_OUT = 0.2

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kanopy.bases import GridBasis
-from kanopy.network.access import NodeValues, Place, checked_rows, locate, survey
+from kanopy.bases import Basis, GridBasis
+from kanopy.network.access import Place, checked_rows, locate, survey
 from kanopy.network.edge import Edge, Units
 from kanopy.network.kan import KAN
 from kanopy.network.parts import Curve, LayerParts, Named, Special
@@ -79,12 +79,14 @@ def set_edge(model: KAN, x: Any, edge: tuple[int, int, int], curve: Callable[[An
 @torch.no_grad()
 def _with_curve(model: KAN, x: Any, place: Place, curve: Callable[[Tensor], Tensor], base_weight: float = 0) -> KAN:
     values, (i, j) = survey(model, checked_rows(model, x))[place.layer], place.pair
-    if not curve(values.of(i)).isfinite().all():
+    data = values.of(i)
+    if not curve(data).isfinite().all():
         raise ValueError("the curve is not finite on all the values that the edge takes on x")
     edited = copy.deepcopy(model)
     cover_nodes(edited.layers[place.layer], values, [i])
     parts = LayerParts.of(edited.layers[place.layer])
-    basis, points = parts.basis.for_inputs([i]), _points(parts, values, i)
+    basis = parts.basis.for_inputs([i])
+    points = _points(basis, data)
     wanted = curve(points)
     if (base := parts.source.edges().base_values(points)) is not None:
         wanted = wanted - base_weight * base
@@ -100,9 +102,8 @@ def _with_curve(model: KAN, x: Any, place: Place, curve: Callable[[Tensor], Tens
     return edited
 
 
-def _points(parts: LayerParts, values: NodeValues, node: int) -> Tensor:
+def _points(basis: Basis, data: Tensor) -> Tensor:
     """Points in every interval, so that the fit has full rank, and more where the data are."""
-    basis, data = parts.basis.for_inputs([node]), values.of(node)
     data = data[torch.linspace(0, len(data) - 1, 256).long()]
     spread = basis.sample_points()[:, 0] if isinstance(basis, GridBasis) else torch.linspace(data[0], data[-1], 256)
     return torch.cat([spread.double(), data]).sort().values

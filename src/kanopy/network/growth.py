@@ -75,8 +75,7 @@ def deepen(model: KAN, x: Any, depth: int | None = None) -> KAN:
     for parameter in layer.parameters():
         parameter.zero_()
     cover_nodes(layer, values, list(range(width)))
-    lines = layer.basis.fit_curves(layer.basis.sample_points(), lambda points: points.T.unsqueeze(2))
-    layer.coefficients.diagonal(dim1=0, dim2=2).copy_(lines[..., 0].T)
+    layer.coefficients.diagonal(dim1=0, dim2=2).copy_(layer.basis.line_weights()[..., 0].T)
 
     deeper = copy.deepcopy(model)
     deeper.layers.insert(depth, layer)

@@ -37,4 +37,4 @@ def initial_weights(
 def _line(basis: Basis) -> Tensor:
     """Weights (inputs or 1, size, 1) of the curve nearest to a line of slope one through the domain's centre."""
     points = basis.sample_points()
-    return basis.fit_curves(points, lambda x: (x - (points[0] + points[-1]) / 2).T.unsqueeze(-1))
+    return basis.line_weights((points[0] + points[-1]) / 2)

@@ -11,6 +11,7 @@ from matplotlib.collections import EllipseCollection, LineCollection, PolyCollec
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
+from kanopy.arrays import default_names
 from kanopy.checks import distinct_names, whole_number
 from kanopy.network import KAN, Attribution, Edge, LayerParts, Named, attribute, checked_rows, locate, survey
 from kanopy.plots.layouts import Key, Layout, arrange
@@ -84,7 +85,7 @@ class _View:
         self.shown = [sorted(each) for each in ranked]
         inputs, *hidden, outputs = model.widths
         labels = [
-            distinct_names("names", names, inputs) or model.input_names or [f"x{n + 1}" for n in range(inputs)],
+            distinct_names("names", names, inputs) or model.input_names or default_names(inputs),
             *([f"node {depth},{n}" for n in range(width)] for depth, width in enumerate(hidden, 1)),
             distinct_names("output_names", output_names, outputs)
             or model.output_names

@@ -1,7 +1,7 @@
 """Names for edges, formulas out of models and into them, and tests of a model's structure."""
 
 from kanopy.symbolic.auto_naming import auto_symbolic
-from kanopy.symbolic.formulas import checked_expression, default_names, formula, to_latex, to_numpy, to_text
+from kanopy.symbolic.formulas import checked_expression, formula, to_latex, to_numpy, to_text
 from kanopy.symbolic.laws import from_formula
 from kanopy.symbolic.naming import fix_symbolic, suggest_symbolic
 from kanopy.symbolic.structure import separability, symmetry
@@ -9,7 +9,6 @@ from kanopy.symbolic.structure import separability, symmetry
 __all__ = [
     "auto_symbolic",
     "checked_expression",
-    "default_names",
     "fix_symbolic",
     "formula",
     "from_formula",

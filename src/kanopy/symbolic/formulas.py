@@ -8,16 +8,12 @@ import numpy as np
 import sympy
 from numpy.typing import NDArray
 
-from kanopy.arrays import as_tensor
+from kanopy.arrays import as_tensor, default_names
 from kanopy.checks import distinct_names, whole_number
 from kanopy.functions import quoted_name
 from kanopy.network import KAN, LayerParts, Named, Place, Units, checked_model
 
 _EDGES_SHOWN = 8
-
-
-def default_names(count: int) -> list[str]:
-    return [f"x{number}" for number in range(1, count + 1)]
 
 
 def formula(model: KAN, names: Sequence[str] | None = None, digits: int | None = None) -> list[Any]:

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import sympy
 import torch
 
+from kanopy.arrays import default_names
 from kanopy.bases import Basis
 from kanopy.checks import distinct_names
 from kanopy.functions import LIBRARY, Function, parse_formula
 from kanopy.network import KAN
-from kanopy.symbolic.formulas import default_names
 
 _MOST_INPUTS = 2000
 _ARGUMENT = sympy.Dummy()

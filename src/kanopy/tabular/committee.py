@@ -37,11 +37,6 @@ def _waves(size: int) -> Tensor:
     return torch.cos(math.pi * torch.outer((torch.arange(size) + 0.5) / size, frequencies)) / frequencies
 
 
-def _lines(basis: BSpline) -> Tensor:
-    """The coefficients of f(x) = x: (inputs or 1, size, 1)."""
-    return basis.fit_curves(basis.sample_points(), lambda points: points.T.unsqueeze(2)).float()
-
-
 class Committee(torch.nn.Module):
     """Gives (rows, members, outputs). With no hidden nodes, each member is additive."""
 
@@ -53,8 +48,9 @@ class Committee(torch.nn.Module):
         self.first, self.second = BSpline(knots=knots).float(), BSpline(8, domain=(-3, 3)).float()
         inputs, width = len(knots), members * (hidden or outputs)
         waves = _waves(self.first.size).expand(inputs, -1, -1)
-        self._first_shapes = torch.cat([_lines(self.first), waves], 2) / math.sqrt(inputs)
+        self._first_shapes = torch.cat([self.first.line_weights().float(), waves], 2) / math.sqrt(inputs)
         self._second_shapes = _waves(self.second.size)
+        self._own = torch.eye(members).view(members, 1, 1, members, 1)  # each node feeds its own member
 
         def normal(*shape: int) -> Tensor:
             return torch.randn(*shape, generator=generator)
@@ -76,10 +72,9 @@ class Committee(torch.nn.Module):
         operands = Operands(x, self._first_shapes @ self.first_weights, None, self.first_bias)
         values = sum_edges(Edges(self.first.expansion(), None), operands)
         if self.hidden:
-            own = torch.eye(self.members).view(self.members, 1, 1, self.members, 1)  # each node feeds its own member
             coefficients, base = self._second_layer()
-            coefficients = (coefficients.unsqueeze(3) * own).flatten(3).flatten(0, 1)
-            base = (base.unsqueeze(2) * own[:, 0]).flatten(2).flatten(0, 1)
+            coefficients = (coefficients.unsqueeze(3) * self._own).flatten(3).flatten(0, 1)
+            base = (base.unsqueeze(2) * self._own[:, 0]).flatten(2).flatten(0, 1)
             operands = Operands(values, coefficients, base, self.second_bias)
             values = sum_edges(Edges(self.second.expansion(), "silu"), operands)
         return values.view(len(x), self.members, self.outputs)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from kanopy.training.losses import UserLoss
-from kanopy.training.smoothing import Columns, LayerPenalty, edge_blocks
+from kanopy.training.smoothing import Columns, LayerPenalty
 from kanopy.training.task import Score, Task
 
 _SAMPLE_ROWS = 512
@@ -44,7 +44,7 @@ def weigh_evidence(task: Task, score: Score, hessian: Tensor, columns: Columns) 
     overruled = []
     for penalty in task.smoothing.layers:
         base = 0.0 if penalty.base_weight is None else covariance.diagonal()[columns[penalty.base_weight]].sum().item()
-        after = penalty.expected_terms(edge_blocks(penalty.layer, covariance, columns).sum(0), base)
+        after = penalty.expected_terms(penalty.edge_blocks(covariance, columns).sum(0), base)
         overruled.append(_overruled(penalty, after))
         fitted -= sum(after)
     caution = _CAUTION if len(task.smoothing.layers) > 1 else 1

@@ -70,7 +70,7 @@ class LayerPenalty:
 
     def add_half_hessian(self, hessian: Tensor, gradient: Tensor, columns: Columns) -> None:
         coefficients = self.layer.coefficients
-        edge_blocks(self.layer, hessian, columns).add_(self.matrix)
+        self.edge_blocks(hessian, columns).add_(self.matrix)
         gradient[columns[coefficients]] += (self._root.mT @ (self._root @ coefficients)).flatten()
         if self.base_weight is not None:
             hessian.diagonal()[columns[self.base_weight]] += self.strengths[0]
@@ -83,12 +83,11 @@ class LayerPenalty:
         if self.base_weight is not None and self.base_weight.grad is not None:
             self.base_weight.grad.add_(self.base_weight, alpha=2 * factor * self.strengths[0])
 
-
-def edge_blocks(layer: EdgeLayer, matrix: Tensor, columns: Columns) -> Tensor:
-    """A view of the blocks that pair each edge's coefficients with themselves: (outputs, inputs, size, size)."""
-    span, shape = columns[layer.coefficients], layer.coefficients.shape
-    block = matrix[span, span].unflatten(1, shape).unflatten(0, shape)
-    return block.diagonal(0, 0, 3).diagonal(0, 1, 3).permute(3, 2, 0, 1)
+    def edge_blocks(self, matrix: Tensor, columns: Columns) -> Tensor:
+        """A view of the blocks that pair each edge's coefficients with themselves: (outputs, inputs, size, size)."""
+        span, shape = columns[self.layer.coefficients], self.layer.coefficients.shape
+        block = matrix[span, span].unflatten(1, shape).unflatten(0, shape)
+        return block.diagonal(0, 0, 3).diagonal(0, 1, 3).permute(3, 2, 0, 1)
 
 
 class Smoothing:
