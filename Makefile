@@ -32,6 +32,7 @@ bench: .venv/bench.stamp
 	$(BIN)/python benchmarks/convolutions.py
 	$(BIN)/python benchmarks/readable.py
 	$(if $(DATA),$(BIN)/python benchmarks/real_data.py "$(DATA)")
+	$(if $(DATA),$(BIN)/python benchmarks/tables.py "$(DATA)")
 	$(BIN)/python benchmarks/formulas.py benchmarks/formulas-fresh.csv
 
 .venv/base.stamp: pyproject.toml constraints.txt

@@ -2,10 +2,6 @@
 
 import argparse
 import gzip
-import re
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -37,20 +33,8 @@ def mnist(folder: Path) -> None:
         print_row([name, f"{(kp.predict(model, test_x).argmax(1) == test_y).mean():.2%}", history.seconds])
 
 
-def power_plant(table: Path) -> None:
-    print_header("kanopy fit on the power plant table", ["Seed", "Held-out RMSE", "Seconds, whole command"])
-    for seed in range(5):
-        command = [sys.executable, "-m", "kanopy", "fit", str(table), "--target", "power", "--seed", str(seed)]
-        start = time.perf_counter()
-        output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-        print_row([seed, re.findall(r"RMSE: (\S+)", output)[0], time.perf_counter() - start])
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "data", type=Path, help="a folder with mnist/ (four packed IDX files) and tables/power-plant.csv"
-    )
+    parser.add_argument("data", type=Path, help="a folder with mnist/ (four packed IDX files)")
     data = parser.parse_args().data
     mnist(data / "mnist")
-    power_plant(data / "tables" / "power-plant.csv")

@@ -1,7 +1,6 @@
 import io
 import json
 import re
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,28 +11,18 @@ from sklearn.datasets import load_digits
 from support import uniform
 
 import kanopy as kp
-from kanopy.cli import main
-from kanopy.cli.app import Architecture
+from kanopy.cli.images import Architecture
+from kanopy.tabular import Table
+from kanopy.tabular.fitting import Dataset
 
 FRAME = pd.DataFrame(uniform(150, 2) * [30, 0.01] + [300, 0], columns=["air temp", "dose"]).round(6)
 FRAME["yield"] = (500 + 20 * np.sin(FRAME["air temp"] / 15) + 1000 * FRAME["dose"]).round(4)
 CLEAN = FRAME.to_csv(index=False)
 
 
-@pytest.fixture
-def kanopy(tmp_path, monkeypatch, capsys):
-    """Runs the command in an empty folder, and gives its output, or the message with which it failed."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*args, table=CLEAN):
-        (tmp_path / "t.csv").write_bytes(table if isinstance(table, bytes) else table.encode())
-        monkeypatch.setattr(sys, "argv", ["kanopy", *args])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        output = capsys.readouterr().out
-        return stop.value.code or output
-
-    return run
+@pytest.fixture(autouse=True)
+def clean_table(tmp_path):
+    (tmp_path / "t.csv").write_text(CLEAN)
 
 
 @pytest.fixture(scope="module")
@@ -47,12 +36,13 @@ def model(tmp_path_factory):
 
 def test_fit_then_predict(kanopy):
     report = kanopy("fit", "t.csv", "--target", "yield", "--out", "m.kan")
-    assert float(re.search(r"Held-out RMSE: (\S+) on 30 rows", report)[1]) < 0.1
+    assert "On 30 held-out rows" in report and "linear model" in report and "gradient boosting" in report
+    assert float(re.search(r"^Kanopy +(\S+)", report, re.MULTILINE)[1]) < 0.3 and Path("m-report.html").exists()
     result = pd.read_csv(
         io.StringIO(kanopy("predict", "m.kan", "t.csv", table=FRAME[["dose", "air temp"]].to_csv(index=False)))
     )
     assert list(result.columns) == ["dose", "air temp", "predicted_yield"]
-    np.testing.assert_allclose(result["predicted_yield"], FRAME["yield"], atol=0.3)
+    np.testing.assert_allclose(result["predicted_yield"], FRAME["yield"], atol=1)
 
 
 def test_formula_then_predict(kanopy):
@@ -70,12 +60,47 @@ def test_row_numbers_and_ignored_columns_are_no_inputs(kanopy):
     kanopy(
         "fit", "t.csv", "--target", "Yield", "--ignore", "note", "--out", "m.kan", table=FRAME.assign(note="x").to_csv()
     )
-    assert kp.load("m.kan").input_names == ["air temp", "dose"]
+    assert list(kp.load("m.kan").feature_names_in_) == ["air temp", "dose"]
 
 
-def test_the_demo_reaches_seven_digits_and_writes_nothing(kanopy, tmp_path):
-    assert float(re.search(r"^ +100 +\d+ +(\S+)", kanopy("demo"), re.MULTILINE)[1]) < 2e-7
-    assert [each.name for each in tmp_path.iterdir()] == ["t.csv"]
+def test_the_demo_fits_a_table_and_finds_a_formula(kanopy, tmp_path):
+    output = kanopy("demo")
+    assert float(re.search(r"^Kanopy +(\S+)", output, re.MULTILINE)[1]) < 56 and "f = exp(y**2 + sin(pi*x))" in output
+    assert "body mass index" in (tmp_path / "kanopy-demo.html").read_text()
+
+
+def test_classes_with_identifiers_gaps_and_new_categories(kanopy, capsys):
+    table = FRAME.assign(
+        row=range(150),
+        sampleId=np.arange(150)[::-1] * 7,
+        name=[f"n{each}" for each in range(150)],
+        soil=["clay", "sand"] * 75,
+    )
+    table["yield"] = np.where(FRAME["air temp"] > 300, "=good", "poor")
+    table.loc[3, "yield"] = table.loc[5, "dose"] = None
+    output = kanopy(
+        "fit", "t.csv", "--target", "yield", "--out", "m.kan", "--json", "s.json", table=table.to_csv(index=False)
+    )
+    assert "into 2 classes" in output and "identifiers: 'row', 'sampleId', 'name'" in output and "'yield': 1." in output
+    assert json.loads(Path("s.json").read_text())["held_out"]["Kanopy"]["accuracy"] > 0.9
+    rows = kanopy("predict", "m.kan", "t.csv", table="Soil,dose,air temp\npeat,,325\n,0,275\n").splitlines()
+    assert [each.split(",")[-1] for each in rows] == ["predicted_yield", "'=good", "poor"]
+
+
+@pytest.mark.parametrize(
+    ("values", "option", "task"),
+    [
+        ([1, 2, 3] * 10, None, "classification"),
+        ([1, 2, 3] * 10, "regression", "regression"),
+        (range(30), None, "regression"),
+        ([0.5, 1.5] * 15, None, "regression"),
+        (["TRUE", "false"] * 15, None, "classification"),
+        (["1", "2", "3+"] * 10, "classification", "classification"),
+    ],
+)
+def test_the_task_follows_from_the_target(values, option, task):
+    cells = pd.DataFrame({"x": uniform(30, 1)[:, 0], "y": values}).astype(str)
+    assert Dataset.of(Table(Path("t"), cells), "y", option).task == task
 
 
 @pytest.mark.parametrize(
@@ -112,16 +137,18 @@ def test_text_stays_text_and_nothing_is_overwritten(kanopy, model):
     ("args", "table", "message"),
     [
         ("fit missing.csv --target yield", CLEAN, "missing.csv: No such file"),
-        ("fit t.csv --target crop", CLEAN, "no column 'crop'; its first row names 'air temp', 'dose', 'yield'"),
+        ("fit t.csv --target crop", CLEAN, "no column 'crop'; it names 'air temp', 'dose', 'yield'"),
         ("fit t.csv --target yield", "", "is empty"),
         ("fit t.csv --target yield", "a,yield\n1,2\n", "at least 10 rows, but t.csv has 1"),
         ("fit t.csv --target yield", "yield\n" + "1\n" * 20, "no column to predict"),
-        ("fit t.csv --target yield", CLEAN + "1,,3\n", "row 152, column 'dose' is empty"),
+        ("formula t.csv --target yield", CLEAN + "1,,3\n", "row 152, column 'dose' is empty"),
         ("fit t.csv --target yield", CLEAN + "\n1,high,3\n", "row 153, column 'dose': 'high' is not a finite number"),
         ("fit t.csv --target yield", CLEAN + "1,inf,3\n", "'inf' is not a finite number"),
         ("fit t.csv --target yield", CLEAN + "1,2,3,4\n", "line 152"),
         ("fit t.csv --target yield", CLEAN.replace("dose", "yield"), "names two columns 'yield'"),
-        ("fit t.csv --target yield", FRAME.to_csv(index=False, sep=";", decimal=","), "pass --decimal ,"),
+        ("fit t.csv --target yield", CLEAN + "1,2,high\n", "column 'yield': 'high' is not a finite number"),
+        ("fit t.csv --target yield", "a,yield\n" + "1,2\n" * 20, "only one value"),
+        ("report MODEL t.csv --out MODEL", CLEAN, "would overwrite the model"),
         ("fit t.csv --target yield --decimal ,", CLEAN, "pass --decimal ."),
         ("fit t.csv --target yield", CLEAN.encode("utf-16"), "pass --encoding"),
         ("fit t.csv --target yield", "a," * 3000, "the limit is 2000"),

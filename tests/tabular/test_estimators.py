@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +11,7 @@ from support import uniform
 
 import kanopy as kp
 from kanopy import KANClassifier, KANRegressor
-from kanopy.tabular.committee import Committee, quantile_knots
+from kanopy.tabular.committee import Committee, split
 
 BY_CHANCE = {"check_sample_weight_equivalence_on_dense_data": "batches are drawn at random, so equal only on average"}
 
@@ -22,11 +24,14 @@ def test_the_conventions_of_scikit_learn(estimator, check):
 @pytest.mark.parametrize("hidden", [0, 3])
 def test_the_merged_network_is_the_members_mean(hidden):
     x = uniform(50, 4).astype(np.float32)
-    committee = Committee(quantile_knots(x, 5), 3, hidden, 2, torch.Generator())
+    committee = Committee(x, 5, 3, hidden, 2, torch.Generator())
     with torch.no_grad():
         for parameter in committee.parameters():
             parameter.normal_()
         np.testing.assert_allclose(kp.predict(committee.merged(), x), committee(torch.tensor(x)).mean(1), atol=1e-4)
+        if hidden:
+            apart = np.stack([kp.predict(each, x) for each in split(committee.merged(), 3)], 1)
+            np.testing.assert_allclose(apart, committee(torch.tensor(x)), atol=1e-4)
 
 
 def test_it_beats_gradient_boosting_on_a_smooth_function():
@@ -71,7 +76,7 @@ def test_every_kind_of_column_is_learned_from():
 
 def test_a_stray_cell_is_named():
     table = pd.DataFrame({"dose": [*map(str, range(30)), "high"]})
-    with pytest.raises(ValueError, match="'dose' holds numbers, but row 30 has 'high'"):
+    with pytest.raises(ValueError, match="row 30, column 'dose': 'high' is not a finite number"):
         KANRegressor().fit(table, np.arange(31))
 
 
@@ -79,3 +84,93 @@ def test_no_hidden_nodes_give_an_additive_model():
     x = uniform(200, 2)
     model = KANRegressor(hidden=0, steps=100, random_state=0).fit(x, x.prod(1) + x[:, 0])
     assert model.predict([[0, 0], [1, 1], [0, 1], [1, 0]]) @ [1, 1, -1, -1] == pytest.approx(0, abs=1e-12)
+
+
+def test_a_few_good_columns_are_found_among_many():
+    x = uniform(900, 150)
+    y = np.sin(3 * x[:, 7]) + x[:, 70] * x[:, 71] + x[:, 70]
+    model = KANRegressor(steps=600, random_state=0).fit(x[:600], y[:600])
+    assert model.score(x[600:], y[600:]) > 0.85
+    assert set(np.argsort(model.feature_importances_)[-3:]) == {7, 70, 71}
+
+
+def test_hundreds_of_categories_are_learned_and_an_identifier_leaks_nothing():
+    generator = np.random.default_rng(0)
+    codes, levels = generator.integers(300, size=3000), generator.normal(size=300)
+    table = pd.DataFrame({"place": [f"p{each}" for each in codes], "key": [f"k{each}" for each in range(3000)]})
+    y = levels[codes] + 0.1 * generator.normal(size=3000)
+    assert KANRegressor(steps=300, random_state=0).fit(table[:2500], y[:2500]).score(table[2500:], y[2500:]) > 0.93
+
+
+def test_an_unseen_category_is_the_average_one_and_case_does_not_make_one():
+    table = pd.DataFrame({"kind": ["low", "low", "low", "high"] * 20})
+    model = KANRegressor(hidden=0, steps=300, random_state=0).fit(table, (table["kind"] == "high") * 8.0)
+    assert model.predict(pd.DataFrame({"kind": ["new", " HIGH", "low"]})) == pytest.approx([2, 8, 0], abs=0.2)
+
+
+def test_weights_decide_between_rows_that_disagree():
+    x, y = np.tile(uniform(100, 1), (2, 1)), np.repeat([0.0, 1.0], 100)
+    model = KANRegressor(steps=200, random_state=0).fit(x, y, sample_weight=1 + 3 * y)
+    assert model.predict(x).mean() == pytest.approx(0.8, abs=0.04)
+
+
+def test_units_and_text_spellings_change_nothing():
+    table, y = mixed_table(200)
+    other = table.assign(
+        day=table["day"].dt.strftime("%d %b %Y"), flag=table["flag"].astype(str), size=table["size"] * 1e-20
+    )
+    one, two = (KANRegressor(steps=30, random_state=0).fit(each, y).encode(each) for each in (table, other))
+    pd.testing.assert_frame_equal(one, two)
+
+
+def test_one_network_prunes_to_a_formula_in_the_tables_units(tmp_path):
+    table = pd.DataFrame(uniform(400, 3) * [20, 1, 1] + [300, 0, 0], columns=["heat", "dose", "junk"])
+    y = 0.5 * table["heat"] + 4 * table["dose"] ** 2
+    model = KANRegressor(networks=1, hidden=0, random_state=0).fit(table, y)
+    x = model.encode(table)
+    model.network_ = kp.auto_symbolic(kp.prune(model.network_, x), x, y)
+    kp.save(model, tmp_path / "m.kan")
+    formula = kp.formula(kp.load(tmp_path / "m.kan").network_)[0]
+    assert {each.name for each in formula.free_symbols} == {"heat", "dose"}
+    np.testing.assert_allclose(kp.to_numpy(formula)(table), y, rtol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["one target", "two targets", "text", "truths", "numbers"])
+def test_a_saved_estimator_is_the_same(tmp_path, kind):
+    table, y = mixed_table(120)
+    targets = {"one target": y, "two targets": np.c_[y, -y], "text": np.where(y > 1, "a", "b"), "truths": y > 1}
+    model = (KANRegressor if "target" in kind else KANClassifier)(steps=20, random_state=3)
+    kp.save(model.fit(table, targets.get(kind, (y > 1) * 7)), tmp_path / "m.kan")
+    loaded = kp.load(tmp_path / "m.kan")
+    np.testing.assert_array_equal(loaded.predict(table), model.predict(table), strict=True)
+    assert loaded.get_params() == model.get_params() and len(loaded.networks_) == 8
+    assert json.dumps(loaded.parts()[1]) == json.dumps(model.parts()[1])
+
+
+def test_ctrl_c_stops_the_caller_but_leaves_a_model(monkeypatch):
+    step, calls = torch.optim.AdamW.step, iter(range(200, -1, -1))
+
+    def interrupted(self):
+        if not next(calls):
+            raise KeyboardInterrupt
+        step(self)
+
+    monkeypatch.setattr(torch.optim.AdamW, "step", interrupted)
+    model, x = KANRegressor(random_state=0), uniform(200, 2)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(x, x[:, 0])
+    assert model.score(x, x[:, 0]) > 0.99
+
+
+@pytest.mark.parametrize(
+    ("settings", "x", "message"),
+    [
+        ({}, np.zeros((10, 5001)), "5001 columns; the limit is 5000"),
+        ({}, pd.DataFrame({"key": [f"k{each}" for each in range(10_001)]}), "10001 categories; the limit is 10000"),
+        ({"hidden": 256, "grid": 256}, uniform(10, 50), "weights; the limit is 20,000,000"),
+        ({"hidden": -1}, uniform(10, 2), "hidden must be a whole number"),
+    ],
+)
+def test_limits(settings, x, message):
+    with pytest.raises(ValueError, match=message):
+        KANRegressor(**settings).fit(x, np.arange(len(x)))

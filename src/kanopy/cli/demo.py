@@ -1,23 +1,45 @@
-"""What `kanopy demo` shows."""
+"""`kanopy demo`."""
 
-import numpy as np
-import torch
+from pathlib import Path
+from typing import Annotated
 
-from kanopy.network import KAN
-from kanopy.training import fit, predict
+import typer
+
+from kanopy.cli.destinations import check_destinations
+from kanopy.cli.results import save_report
 
 
-def run() -> None:
-    generator = np.random.default_rng(0)
-    x, fresh_x = generator.uniform(-1, 1, (2, 1000, 2))
-    y, fresh_y = (np.exp(np.sin(np.pi * rows[:, 0]) + rows[:, 1] ** 2) for rows in (x, fresh_x))
-    print("A [2, 1, 1] KAN learns exp(sin(pi x) + y^2) from 1000 samples.", flush=True)
-    fit(KAN([2, 1, 1], seed=0, dtype=torch.float64), x[:50], y[:50], progress=False)  # loads or compiles the kernels
-    print("\nintervals  weights  RMSE on fresh points  seconds")
-    model = KAN([2, 1, 1], seed=0, dtype=torch.float64)
-    for grid in 3, 5, 10, 20, 50, 100:
-        history = fit(model, x, y, grids=[grid], progress=False)
-        rmse = np.sqrt(np.mean((predict(model, fresh_x)[:, 0] - fresh_y) ** 2))
-        weights = sum(each.numel() for each in model.parameters())
-        print(f"{grid:9}  {weights:7}  {rmse:20.1e}  {history.seconds:7.2f}", flush=True)
+def demo(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the report.")] = Path("kanopy-demo.html"),
+) -> None:
+    """Fit a real table, write its report, and find a formula."""
+    check_destinations({"--out": out}, None)
+    print("1. A real table: how far diabetes had advanced in 442 patients after a year (Efron and others).", flush=True)
+    _fit_a_table(out)
+    print("\n2. A formula, from 1000 samples of exp(sin(pi x) + y^2) and no other hint.", flush=True)
+    _find_a_formula()
     print("\nFor your own data: kanopy fit TABLE --target COLUMN --out MODEL")
+
+
+def _fit_a_table(out: Path) -> None:
+    from sklearn.datasets import load_diabetes
+
+    from kanopy.tabular import Table
+    from kanopy.tabular.fitting import Dataset, fit_table
+    from kanopy.tabular.report import fit_report
+
+    names = "age", "sex", "body mass index", "blood pressure", "cholesterol", "LDL", "HDL", "cholesterol / HDL"
+    cells = load_diabetes(as_frame=True, scaled=False).frame
+    cells.columns = [*names, "log of triglycerides", "blood sugar", "progression"]
+    result = fit_table(Dataset.of(Table(Path("diabetes"), cells), "progression"))
+    print(*result.describe(), sep="\n")
+    save_report(fit_report(result, "the diabetes table"), out)
+
+
+def _find_a_formula() -> None:
+    import numpy as np
+
+    from kanopy.discovery import discover
+
+    x = np.random.default_rng(0).uniform(-1, 1, (1000, 2))
+    print(discover(x, np.exp(np.sin(np.pi * x[:, 0]) + x[:, 1] ** 2), names=["x", "y"], seed=0).report("f"))

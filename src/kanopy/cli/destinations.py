@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 
-def check_destinations(files: dict[str, Path | None], source: Path | None) -> None:
+def check_destinations(files: dict[str, Path | None], source: Path | None, model: Path | None = None) -> None:
     """Find out before training, not after it."""
-    taken = {source.resolve(): "the data"} if source else {}
+    taken = {path.resolve(): name for path, name in ((source, "the data"), (model, "the model")) if path}
     for option, path in files.items():
         if path is not None:
             if path.is_dir() or not path.resolve().parent.is_dir() or not os.access(path.resolve().parent, os.W_OK):

@@ -188,7 +188,8 @@ def _draw_panel(axes: Axes, view: _View, key: Key) -> None:
     values = edge.units.shift + edge.units.scale * view.values[place.layer].of(place.pair[0]).numpy()
     points = np.linspace(values[0], values[-1], 3 * _POINTS)
     axes.plot(points, edge(points), color=NAMED_COLOUR if name else CURVE_COLOUR)
-    counts, bins = np.histogram(values[1:-1], 30)
+    axes.set_ylim(axes.get_ylim())  # or the histogram's foot would pull the axis to zero
+    counts, bins = np.histogram(values[1:-1], np.linspace(values[0], values[-1], 31))
     axes.stairs(
         0.25 * counts / counts.max(), bins, fill=True, color="0.85", transform=axes.get_xaxis_transform(), zorder=0
     )

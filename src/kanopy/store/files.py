@@ -11,7 +11,7 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
-FORMAT = 2
+FORMAT = 3
 _KEY = "kanopy"
 
 

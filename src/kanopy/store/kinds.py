@@ -19,6 +19,7 @@ _PACKAGES = {
     "KAN": "kanopy.network",
     "ImageClassifier": "kanopy.vision",
 }
+_ESTIMATORS = ("KANClassifier", "KANRegressor")  # not modules: each is one network, and a state in JSON
 _NEVER_SAVED = {"device", "dtype"}  # arguments with which a file could take memory before its shapes are checked
 _FREE_SETTINGS = {"basis", "grid", "backend", "init", "input_names", "output_names"}
 
@@ -33,6 +34,23 @@ class MissingFunctionError(LookupError):
 
 def _class_of(kind: str) -> Any:
     return getattr(import_module(_PACKAGES[kind]), kind) if kind in _PACKAGES else None
+
+
+def take_apart(model: Any) -> tuple[Any, dict[str, Any] | None]:
+    """The module to save and, for an estimator, the rest of it."""
+    kind = type(model).__name__
+    if kind not in _ESTIMATORS or getattr(import_module("kanopy"), kind) is not type(model):
+        return model, None
+    network, state = model.parts()
+    return network, {"kind": kind, "state": state}
+
+
+def put_together(module: Any, estimator: dict[str, Any] | None) -> Any:
+    if estimator is None:
+        return module
+    if estimator["kind"] not in _ESTIMATORS:
+        raise ValueError(f"this version of Kanopy cannot build a {estimator['kind']!r}")
+    return getattr(import_module("kanopy"), estimator["kind"]).from_parts(module, estimator["state"])
 
 
 def describe(value: Any) -> Any:

@@ -11,18 +11,27 @@ from torch import Tensor
 from torch.nn import Module
 
 from kanopy.store import files
-from kanopy.store.kinds import MissingFunctionError, UnknownKindError, build, describe, settings
+from kanopy.store.kinds import (
+    MissingFunctionError,
+    UnknownKindError,
+    build,
+    describe,
+    put_together,
+    settings,
+    take_apart,
+)
 
 _DTYPES = {
     str(each).removeprefix("torch."): each for each in (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 }
 
 
-def save(model: Module, path: str | PathLike[str]) -> None:
+def save(model: Any, path: str | PathLike[str]) -> None:
     """Write a model to one safetensors file, with no pickle. A crash leaves any earlier file as it was.
 
-    Kanopy's own models are saved with their structure. Of any other module only the state is saved: see `load`.
+    Kanopy's own models and estimators are saved whole. Of any other module only the state is saved: see `load`.
     """
+    model, estimator = take_apart(model)
     if not isinstance(model, Module):
         raise TypeError(f"save takes a model and then a path, but got a {type(model).__name__} as the model")
     state = model.state_dict()
@@ -35,6 +44,7 @@ def save(model: Module, path: str | PathLike[str]) -> None:
         "settings": settings(model),
         "dtype": next((str(each.dtype).removeprefix("torch.") for each in model.parameters()), None),
         "frozen": [name for name, each in model.named_parameters() if not each.requires_grad],
+        "estimator": estimator,
     }
     # Copies, because safetensors refuses tensors that share memory, as tied weights do.
     tensors = {name: each.cpu().clone(memory_format=torch.contiguous_format) for name, each in state.items()}
@@ -87,6 +97,7 @@ def load(path: str | PathLike[str], into: Module | None = None, functions: Itera
         model.load_state_dict(tensors)
         for name, parameter in model.named_parameters():
             parameter.requires_grad_(name not in header["frozen"])
+        return put_together(model, header.get("estimator")) if into is None else model
     except MissingFunctionError as error:
         raise ValueError(
             f"{path} has edges named after your own function {error.args[0]!r}: pass it in functions=[...]"
@@ -94,7 +105,6 @@ def load(path: str | PathLike[str], into: Module | None = None, functions: Itera
     except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
         fault = "is damaged" if into is None else f"does not fit the {type(into).__name__} given as into="
         raise ValueError(f"{path} {fault}: {' '.join(str(error).split())}") from error
-    return model
 
 
 def _empty_model(header: dict[str, Any], tensors: dict[str, Tensor], functions: Mapping[str, Any]) -> Module:

@@ -1,6 +1,11 @@
-"""From a table in a file to a model, and back to a table of predictions."""
+"""From a table in a file to a model, and back to a table of predictions.
 
-from kanopy.tabular.regression import TableFit, fit_table, predict_table
-from kanopy.tabular.tables import Table, read_table, write_csv
+The estimators, `fitting` and `report` load scikit-learn, so they are imported from their own modules.
+"""
 
-__all__ = ["Table", "TableFit", "fit_table", "predict_table", "read_table", "write_csv"]
+from kanopy.tabular.predictors import Predictor, predict_table
+from kanopy.tabular.reading import read_table
+from kanopy.tabular.tables import Table
+from kanopy.tabular.writing import write_csv
+
+__all__ = ["Predictor", "Table", "predict_table", "read_table", "write_csv"]

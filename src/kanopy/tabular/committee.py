@@ -12,6 +12,8 @@ from kanopy.bases import BSpline
 from kanopy.kernels import Edges, Operands, sum_edges
 from kanopy.network import KAN
 
+_FOCUS = 6, 36  # how fast the members shift their attention. Slow suits many weak inputs, and fast a few strong ones
+
 
 def quantile_knots(x: NDArray[np.float32], grid: int) -> NDArray[np.float64]:
     """(inputs, grid + 1): mostly where the rows are, but spread over the whole range however many values are tied."""
@@ -33,35 +35,56 @@ def _waves(size: int) -> Tensor:
     Adam moves each weight about equally, so on these it learns a curve's broad shape first. On the coefficients
     themselves it would learn each row's noise as soon as the trend.
     """
-    frequencies = torch.arange(1, size)
-    return torch.cos(math.pi * torch.outer((torch.arange(size) + 0.5) / size, frequencies)) / frequencies
+    frequencies = torch.arange(1, size, dtype=torch.float32)
+    places = (torch.arange(size, dtype=torch.float32) + 0.5) / size
+    return torch.cos(math.pi * torch.outer(places, frequencies)) / frequencies
+
+
+def _input_shapes(basis: BSpline, x: NDArray[np.float32]) -> Tensor:
+    """(inputs, size, size): a straight line and the waves. An input of 0s and 1s gets only a line about its mean."""
+    lines, waves = basis.line_weights().float(), _waves(basis.size).repeat(len(x.T), 1, 1)
+    is_binary = torch.from_numpy(((x == 0) | (x == 1)).all(0))
+    waves[is_binary] = 0
+    centred = 2 * (lines - torch.from_numpy(x.mean(0)).view(-1, 1, 1))
+    return torch.cat([torch.where(is_binary.view(-1, 1, 1), centred, lines), waves], 2)
 
 
 class Committee(torch.nn.Module):
-    """Gives (rows, members, outputs). With no hidden nodes, each member is additive."""
+    """Gives (rows, members, outputs). With no hidden nodes, each member is additive.
+
+    A member's inputs compete for a fixed sum of attention, which scales their curves. Useless inputs lose theirs, so
+    a few good columns among a thousand are learned much as if they stood alone.
+    """
 
     def __init__(
-        self, knots: NDArray[np.float64], members: int, hidden: int, outputs: int, generator: torch.Generator
+        self, x: NDArray[np.float32], grid: int, members: int, hidden: int, outputs: int, generator: torch.Generator
     ) -> None:
         super().__init__()
         self.members, self.hidden, self.outputs = members, hidden, outputs
-        self.first, self.second = BSpline(knots=knots).float(), BSpline(8, domain=(-3, 3)).float()
-        inputs, width = len(knots), members * (hidden or outputs)
-        waves = _waves(self.first.size).expand(inputs, -1, -1)
-        self._first_shapes = torch.cat([self.first.line_weights().float(), waves], 2) / math.sqrt(inputs)
-        self._second_shapes = _waves(self.second.size)
-        self._own = torch.eye(members).view(members, 1, 1, members, 1)  # each node feeds its own member
+        self.first, self.second = BSpline(knots=quantile_knots(x, grid)).float(), BSpline(8, domain=(-3, 3)).float()
+        inputs, width = x.shape[1], members * (hidden or outputs)
+        self._first_shapes, self._second_shapes = _input_shapes(self.first, x), _waves(self.second.size)
+        self._own = torch.eye(members).float().view(members, 1, 1, members, 1)  # each node feeds its own member
+        self._focus = torch.from_numpy(np.geomspace(*_FOCUS, members)).float()
 
         def normal(*shape: int) -> Tensor:
-            return torch.randn(*shape, generator=generator)
+            return torch.randn(*shape, generator=generator, dtype=torch.float32)
 
         start = 0.1 * normal(inputs, self.first.size, width)
         start[:, 0] *= 10
+        self.attention = Parameter(start.new_zeros(inputs, members))
         self.first_weights = Parameter(start * bool(hidden))
         self.first_bias = Parameter(0.5 * normal(width) * bool(hidden))
-        self.second_weights = Parameter(torch.zeros(members, hidden, self.second.size - 1, outputs))
+        self.second_weights = Parameter(start.new_zeros(members, hidden, self.second.size - 1, outputs))
         self.second_base = Parameter(0.3 * normal(members, hidden, outputs))
-        self.second_bias = Parameter(torch.zeros(members * outputs))
+        self.second_bias = Parameter(start.new_zeros(members * outputs))
+
+    def _first_layer(self) -> Tensor:
+        """Coefficients (inputs, size, members * hidden)."""
+        # The floor keeps the products clear of denormal numbers, which are slow.
+        gates = ((self._focus * self.attention).log_softmax(0) / 2).clamp(min=-12).exp()
+        gates = gates.repeat_interleave(self.hidden or self.outputs, 1).unsqueeze(1)
+        return self._first_shapes @ (self.first_weights * gates)
 
     def _second_layer(self) -> tuple[Tensor, Tensor]:
         """Coefficients (members, hidden, size, outputs) and base weights."""
@@ -69,7 +92,7 @@ class Committee(torch.nn.Module):
         return (scale * self._second_shapes) @ self.second_weights, scale * self.second_base
 
     def forward(self, x: Tensor) -> Tensor:
-        operands = Operands(x, self._first_shapes @ self.first_weights, None, self.first_bias)
+        operands = Operands(x, self._first_layer(), None, self.first_bias)
         values = sum_edges(Edges(self.first.expansion(), None), operands)
         if self.hidden:
             coefficients, base = self._second_layer()
@@ -82,21 +105,39 @@ class Committee(torch.nn.Module):
     @torch.no_grad()
     def merged(self) -> KAN:
         """The members' mean, in float64."""
-        coefficients, inputs = (self._first_shapes @ self.first_weights).double(), len(self.first_weights)
-        if self.hidden:
-            widths, bases = [inputs, self.members * self.hidden, self.outputs], [self.first, self.second]
-            model = KAN(widths, bases, seed=0, dtype=torch.float64)
-            second, base = (each.flatten(0, 1) / self.members for each in self._second_layer())
-            weights = [
-                (coefficients, 0, self.first_bias),
-                (second, base, self.second_bias.view(self.members, -1).mean(0)),
-            ]
-        else:
-            model = KAN([inputs, self.outputs], self.first, seed=0, dtype=torch.float64)
-            means = (each.unflatten(-1, (self.members, -1)).mean(-2) for each in (coefficients, self.first_bias))
-            weights = [(next(means), 0, next(means))]
-        for layer, values in zip(model.layers, weights, strict=True):
-            for parameter, value in zip((layer.coefficients, layer.base_weight, layer.bias), values, strict=True):
-                parameter.copy_(torch.as_tensor(value))
-        model.is_fitted.fill_(True)
-        return model
+        first, first_bias = self._first_layer().double(), self.first_bias.double()
+        if not self.hidden:
+            first, first_bias = (each.unflatten(-1, (self.members, -1)).mean(-2) for each in (first, first_bias))
+            return _network([self.first], [(first, 0, first_bias)])
+        second, base = (each.double() for each in self._second_layer())
+        # B-splines sum to one, so they can carry each member's bias, and `split` finds it again.
+        second = second + self.second_bias.view(self.members, 1, 1, -1) / self.hidden
+        second, base = (each.flatten(0, 1) / self.members for each in (second, base))
+        return _network([self.first, self.second], [(first, 0, first_bias), (second, base, 0)])
+
+
+@torch.no_grad()
+def split(mean: KAN, members: int) -> list[KAN]:
+    """The networks that a `merged` one is the mean of."""
+    first, second = mean.layers
+    networks = []
+    for nodes in torch.arange(mean.widths[1]).chunk(members):
+        weights = [
+            (first.coefficients[..., nodes], first.base_weight[:, nodes], first.bias[nodes]),
+            (members * second.coefficients[nodes], members * second.base_weight[nodes], second.bias),
+        ]
+        networks.append(network := _network([first.basis, second.basis], weights))
+        network.input_names, network.output_names = mean.input_names, mean.output_names
+        network.output_shift.copy_(mean.output_shift)
+        network.output_scale.copy_(mean.output_scale)
+    return networks
+
+
+def _network(bases: list[BSpline], weights: list[tuple[Tensor, Tensor | int, Tensor | int]]) -> KAN:
+    """From each layer's coefficients, base weights and bias."""
+    model = KAN([len(weights[0][0]), *(each[0].shape[2] for each in weights)], bases, seed=0, dtype=torch.float64)
+    for layer, values in zip(model.layers, weights, strict=True):
+        for parameter, value in zip((layer.coefficients, layer.base_weight, layer.bias), values, strict=True):
+            parameter.copy_(torch.as_tensor(value))
+    model.is_fitted.fill_(True)
+    return model

@@ -2,20 +2,38 @@
 
 import copy
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from kanopy.network import KAN
 from kanopy.tabular.committee import Committee
+from kanopy.training import status_bar
 
+MAX_WEIGHTS = 20_000_000
 _FOLDS = 8  # at least
+_SURVEY_ROWS = 20_000  # from which the knots are placed
 _JUDGING_ROWS = 4000
-_RATE, _WEIGHT_DECAY, _WARM_UP = 0.03, 0.02, 50
+_RATE, _WARM_UP = 0.03, 50
 _TOLERANCE = 1.02  # the members' mean is at its best a little later than each member is
-_MOST_WEIGHTS = 400_000
+_FEW_ROWS, _BLUR = 600, 0.85
+_QUICK_WEIGHTS = 400_000  # past which a finer grid is not worth its time
+
+
+class Examples(NamedTuple):
+    x: NDArray[Any]
+    targets: NDArray[Any]  # class numbers (rows,), or values (rows, outputs) with a deviation of one
+    weights: NDArray[np.float64]
+    outputs: int
+
+    @property
+    def has_classes(self) -> bool:
+        return self.targets.ndim == 1
 
 
 @dataclass(frozen=True)
@@ -25,21 +43,26 @@ class Plan:
     grid: int
     steps: int
     batch: int
+    weight_decay: float
+    is_blurred: bool = False
 
     @classmethod
     def for_table(
-        cls, rows: int, features: int, members: int, hidden: int, grid: int | None, steps: int | None
+        cls, examples: Examples, members: int, hidden: int | None, grid: int | None, steps: int | None
     ) -> "Plan":
-        affordable = _MOST_WEIGHTS // (features * members * max(hidden, 1)) - 3
+        """What the user left open follows from the table's size."""
+        rows, features = examples.x.shape
+        if hidden is None:
+            hidden = 8 if features > 500 else 32 if rows >= 50_000 or examples.outputs > 16 else 16
+        edges = features * members * (hidden or examples.outputs)
+        grid = grid or max(2, min(int(np.clip(math.sqrt(rows) / 2, 6, 64)), _QUICK_WEIGHTS // edges - 3))
+        if (count := edges * (grid + 3) + 12 * members**2 * hidden * examples.outputs) > MAX_WEIGHTS:
+            raise ValueError(f"these settings make {count:,} weights; the limit is {MAX_WEIGHTS:,}")
+        steps = steps or int(np.clip((3 if examples.has_classes else 8) * rows, 500, 3000 if rows < 3000 else 8000))
         batch = int(2 ** np.clip(round(math.log2(rows) / 2 + 1.5), 7, 10))
-        grid = grid or max(1, min(int(np.clip(math.sqrt(rows) / 2, 6, 64)), affordable))
-        return cls(members, hidden, grid, steps or int(np.clip(8 * rows, 500, 3000 if rows < 3000 else 8000)), batch)
-
-
-class Examples(NamedTuple):
-    x: Tensor
-    targets: Tensor  # class numbers (rows,), or values (rows, outputs) with a deviation of one
-    weights: Tensor
+        # Classes that can be separated would drive the weights up without end.
+        decay = float(np.clip(100 / rows, 0.02, 1)) if examples.has_classes else 0.02
+        return cls(members, hidden, grid, steps, batch, decay)
 
 
 def _losses(outputs: Tensor, targets: Tensor) -> Tensor:
@@ -49,31 +72,85 @@ def _losses(outputs: Tensor, targets: Tensor) -> Tensor:
     return -outputs.log_softmax(2).gather(2, targets.view(-1, 1, 1).expand(-1, outputs.shape[1], 1)).squeeze(2)
 
 
-def train(committee: Committee, examples: Examples, plan: Plan, generator: torch.Generator) -> Committee:
-    """The running average of the weights at the time when the held-out loss was about its lowest."""
-    (x, targets, weights), members = examples, torch.arange(plan.members)
-    folds = torch.randperm(len(x), generator=generator) % max(plan.members, _FOLDS)
-    judged = (folds < plan.members).nonzero()[:, 0]
-    judged = judged[torch.randperm(len(judged), generator=generator)[:_JUDGING_ROWS]]
-    average = best = copy.deepcopy(committee).requires_grad_(False)
-    parameters = list(committee.parameters())
-    optimiser = torch.optim.AdamW(parameters, _RATE, (0.9, 0.99), weight_decay=_WEIGHT_DECAY, fused=True)
-    lowest, best_step = math.inf, 0
-    for step in range(1, plan.steps + 1):
-        rows = torch.randint(len(x), (plan.batch,), generator=generator)
-        optimiser.param_groups[0]["lr"] = _RATE * min(step / _WARM_UP, 1, 2 * (1 - (step - 1) / plan.steps))
-        optimiser.zero_grad()
-        shares = weights[rows, None] * (folds[rows, None] != members)
-        (_losses(committee(x[rows]), targets[rows]) * shares).mean().backward()
-        optimiser.step()
-        if step % 5 == 0 or step == plan.steps:
-            for mean, parameter in zip(average.parameters(), parameters, strict=True):
-                mean.lerp_(parameter.detach(), min(1, 50 / step))
-        if step % (25 if step <= 100 else 50 if step <= 500 else 200) == 0 or step == plan.steps:
-            losses = _losses(average(x[judged]), targets[judged]).gather(1, folds[judged, None])[:, 0]
-            loss = (losses @ weights[judged]).item()
-            if loss <= _TOLERANCE * lowest:
-                lowest, best_step, best = min(loss, lowest), step, copy.deepcopy(average)
-            if step > 3 * best_step + 500:
-                break
-    return best
+class _Blur:
+    """Moves each row along the difference between two others of its class.
+
+    The classes then spread as their own rows suggest, which a few dozen rows cannot teach a network otherwise.
+    """
+
+    def __init__(self, x: Tensor, classes: Tensor, generator: torch.Generator) -> None:
+        self._sorted, self._generator = x[classes.argsort(stable=True)], generator
+        self._counts = classes.bincount()
+
+    def __call__(self, x: Tensor, classes: Tensor) -> Tensor:
+        draws, counts = torch.randint(2**30, (2, len(x)), generator=self._generator), self._counts[classes]
+        one, other = self._sorted[self._counts.cumsum(0)[classes] - 1 - draws % counts]
+        return x + _BLUR * torch.randn(len(x), 1, generator=self._generator, dtype=x.dtype) * (one - other)
+
+
+class _Run:
+    """Keeps the running average of the weights from the time when the held-out loss was about its lowest."""
+
+    def __init__(self, examples: Examples, plan: Plan, seed: int) -> None:
+        self._plan, self._generator = plan, torch.Generator().manual_seed(seed)
+        self._x, self._weights = torch.from_numpy(examples.x), torch.from_numpy(examples.weights).float()
+        self._targets = torch.from_numpy(examples.targets).to(torch.int64 if examples.has_classes else torch.float32)
+        self._blur = _Blur(self._x, self._targets, self._generator) if plan.is_blurred else None
+        order = torch.randperm(len(self._x), generator=self._generator)
+        self._folds = order.argsort() % max(plan.members, _FOLDS)
+        self._judged = order[self._folds[order] < plan.members][:_JUDGING_ROWS]
+        sizes = plan.grid, plan.members, plan.hidden, examples.outputs
+        self._committee = Committee(self._x[order[:_SURVEY_ROWS]].numpy(), *sizes, self._generator)
+        self.best = self._average = copy.deepcopy(self._committee).requires_grad_(False)
+        self.lowest_loss = math.inf
+
+    def steps(self) -> Iterator[float]:
+        """Yields the share of them that is done, now and then."""
+        plan, parameters, best_step = self._plan, list(self._committee.parameters()), 0
+        optimiser = torch.optim.AdamW(parameters, _RATE, (0.9, 0.99), weight_decay=plan.weight_decay, fused=True)
+        for step in range(1, plan.steps + 1):
+            optimiser.param_groups[0]["lr"] = _RATE * min(step / _WARM_UP, 1, 2 * (1 - (step - 1) / plan.steps))
+            optimiser.zero_grad()
+            self._add_gradient()
+            optimiser.step()
+            if step % 5 == 0 or step == plan.steps:
+                for mean, parameter in zip(self._average.parameters(), parameters, strict=True):
+                    mean.lerp_(parameter.detach(), min(1, 50 / step))
+            if step % (25 if step <= 100 else 50 if step <= 500 else 200) == 0 or step == plan.steps:
+                if (loss := self._held_out_loss()) <= _TOLERANCE * self.lowest_loss:
+                    self.lowest_loss, best_step = min(loss, self.lowest_loss), step
+                    self.best = copy.deepcopy(self._average)
+                if step > 3 * best_step + 500:
+                    return
+                yield step / plan.steps
+
+    @torch.enable_grad()
+    def _add_gradient(self) -> None:
+        rows = torch.randint(len(self._x), (self._plan.batch,), generator=self._generator)
+        x, targets = self._x[rows], self._targets[rows]
+        shares = self._weights[rows, None] * (self._folds[rows, None] != torch.arange(self._plan.members))
+        (_losses(self._committee(self._blur(x, targets) if self._blur else x), targets) * shares).mean().backward()
+
+    def _held_out_loss(self) -> float:
+        rows = self._judged
+        losses = _losses(self._average(self._x[rows]), self._targets[rows]).gather(1, self._folds[rows, None])
+        return (losses[:, 0] @ self._weights[rows] / self._weights[rows].sum()).item()
+
+
+def train_committee(examples: Examples, plan: Plan, seed: int, has_bar: bool) -> tuple[KAN, bool]:
+    """The mean network, and whether Ctrl-C cut the training short. Few rows of classes are also tried blurred."""
+    plans, rows = [plan], len(examples.x)
+    if examples.has_classes and rows <= _FEW_ROWS:
+        plans.append(
+            replace(plan, steps=min(2 * plan.steps, 1000), weight_decay=plan.weight_decay / 6, is_blurred=True)
+        )
+    runs, is_interrupted = [_Run(examples, each, seed) for each in plans], False
+    try:
+        with status_bar(has_bar) as update:
+            for number, run in enumerate(runs):
+                for done in run.steps():
+                    if update:
+                        update(f"training {plan.members} networks", (number + done) / len(runs))
+    except KeyboardInterrupt:
+        is_interrupted = True
+    return min(runs, key=lambda run: run.lowest_loss).best.merged(), is_interrupted

@@ -1,5 +1,6 @@
 """scikit-learn estimators."""
 
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -12,114 +13,172 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
+from kanopy.arrays import default_names
 from kanopy.checks import whole_number
-from kanopy.network import attribute
-from kanopy.tabular.committee import Committee, quantile_knots
-from kanopy.tabular.committee_training import Examples, Plan, train
-from kanopy.tabular.features import Array, Features
+from kanopy.network import KAN, attribute, sample_rows
+from kanopy.tabular.committee import split
+from kanopy.tabular.committee_training import Examples, Plan, train_committee
+from kanopy.tabular.features import MAX_FEATURES, Features
+from kanopy.tabular.numbers import Array
+from kanopy.tabular.single_network import single_network, train_single
 from kanopy.training import predict
 
-MAX_FEATURES, MAX_OUTPUTS = 5000, 100
-_ROWS_AT_ONCE = 50_000
-_SURVEY_ROWS = 20_000
+MAX_OUTPUTS = 100
 _SCORED_EDGES = 10**8  # rows times edges, for the importances
 
 
-class _KANEstimator(BaseEstimator):
+class KANEstimator(BaseEstimator):
     """The mean of several KANs, each of which stops training by rows that it has not seen.
+
+    `X` is an array or a DataFrame of numbers, text, categories, truth values and dates, with or without empty cells.
+    Settings left at None follow from its size. Ctrl-C ends a fit as usual, but leaves the best model so far.
 
     Args:
         hidden: nodes in each network's hidden layer. 0 gives a purely additive model.
-        networks: how many to average.
-        grid: intervals on each input. By default it follows from the size of the table.
-        steps: the most training steps; likewise.
+        networks: how many to average. 1 gives a small, sparse network in the table's own units, to prune and name.
+        grid: intervals on each input.
+        steps: the most training steps of several networks.
+        verbose: whether to draw a progress bar on standard error.
 
     Attributes:
-        network_: the mean, as one `KAN` on the encoded features.
+        network_: the model, as one `KAN` on `encode(X)`. An edited copy may be put in its place.
+        networks_: the separate networks, whose mean it is.
         feature_importances_: for each column, its share of the scores that `attribute` gives.
     """
 
     def __init__(
         self,
-        hidden: int = 16,
+        *,
+        hidden: int | None = None,
         networks: int = 8,
         grid: int | None = None,
         steps: int | None = None,
         random_state: Any = None,
+        verbose: bool = False,
     ) -> None:
-        self.hidden, self.networks, self.grid, self.steps, self.random_state = (
-            hidden,
-            networks,
-            grid,
-            steps,
-            random_state,
-        )
+        self.hidden = hidden
+        self.networks = networks
+        self.grid = grid
+        self.steps = steps
+        self.random_state = random_state
+        self.verbose = verbose
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "network_")
+
+    @property
+    def networks_(self) -> list[KAN]:
+        check_is_fitted(self)
+        members, hidden = self._committee
+        is_mean = members > 1 and self.network_.shape()[1:-1] == [members * hidden]
+        is_whole = not (
+            self.network_.is_edited or self.network_.columns or len(self.network_.layers[-1].basis.knots) > 1
+        )
+        return split(self.network_, members) if is_mean and is_whole else [self.network_]
+
+    def encode(self, X: Any) -> pd.DataFrame:
+        """The features that `network_` takes."""
+        check_is_fitted(self)
+        frame = self._frame(X, reset=False)
+        return pd.DataFrame(np.concatenate(list(self.features_.chunks(frame))), frame.index, self.features_.names())
+
     def _frame(self, x: Any, reset: bool) -> pd.DataFrame:
         if not isinstance(x, pd.DataFrame):
-            return pd.DataFrame(
-                validate_data(self, x, reset=reset, dtype=None, ensure_all_finite="allow-nan"), copy=False
-            )
+            x = np.array(x, object) if isinstance(x, list) and np.asarray(x).dtype.kind == "U" else x
+            array = validate_data(self, x, reset=reset, dtype=None, ensure_all_finite="allow-nan")
+            return pd.DataFrame(array, copy=False)
         validate_data(self, x, reset=reset, skip_check_array=True)
         if x.empty:
             raise ValueError(f"X needs at least one row and one column, but has shape {x.shape}")
         return x
 
-    def _check_given(self, y: Any) -> None:
+    def _training_rows(self, x: Any, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, Array]:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-
-    def _weights(self, frame: pd.DataFrame, y: Any, sample_weight: Any) -> Array:
-        check_consistent_length(frame, y)
+        self.__dict__.pop("network_", None)  # a fit that fails must not leave an old network under new columns
+        frame = self._frame(x, reset=True)
+        if frame.shape[1] > MAX_FEATURES:
+            raise ValueError(f"X has {frame.shape[1]} columns; the limit is {MAX_FEATURES}")
         weights = _check_sample_weight(sample_weight, np.empty((len(frame), 1)), ensure_non_negative=True)
         if np.count_nonzero(weights) < 2:
             raise ValueError("fitting needs two rows with a weight above zero, but got 1 sample or none")
-        return weights
+        return frame, weights
 
-    def _fit(self, frame: pd.DataFrame, targets: NDArray[Any], weights: Array, outputs: int) -> None:
-        sizes = whole_number("networks", self.networks, 1, 32), whole_number("hidden", self.hidden, 0, 256)
-        grid = None if self.grid is None else whole_number("grid", self.grid, 1, 256)
-        steps = None if self.steps is None else whole_number("steps", self.steps)
+    def _fit(self, frame: pd.DataFrame, targets: NDArray[Any], weights: Array, outputs: int) -> tuple[KAN, bool]:
+        """The network, on targets as `Examples` holds them, and whether Ctrl-C cut its training short."""
+        members = whole_number("networks", self.networks, 1, 32)
+        hidden, grid, steps = (
+            None if getattr(self, name) is None else whole_number(name, getattr(self, name), *limits)
+            for name, limits in {"hidden": (0, 256), "grid": (1, 256), "steps": (1,)}.items()
+        )
         if outputs > MAX_OUTPUTS:
             raise ValueError(f"y has {outputs} classes or targets; the limit is {MAX_OUTPUTS}")
-        seed, counted = int(check_random_state(self.random_state).randint(2**31)), weights > 0
-        frame, targets, weights = frame[counted], targets[counted], weights[counted]
-        generator, torch_generator = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
-        features = Features(frame, generator)
-        if len(features.sources) > MAX_FEATURES:
-            raise ValueError(
-                f"X makes {len(features.sources)} features, with its categories; the limit is {MAX_FEATURES}"
-            )
-        x = np.concatenate([features(chunk).astype(np.float32) for chunk in _chunks(frame)])
-        survey = x[generator.permutation(len(x))[:_SURVEY_ROWS]]
-        plan = Plan.for_table(len(x), len(features.sources), *sizes, grid, steps)
-        committee = Committee(quantile_knots(survey, plan.grid), *sizes, outputs, torch_generator)
-        examples = Examples(
-            torch.from_numpy(x), torch.from_numpy(targets), torch.tensor(weights / weights.mean()).float()
-        )
-        with torch.enable_grad():
-            self.network_, self._features = train(committee, examples, plan, torch_generator).merged(), features
-        rows = int(np.clip(_SCORED_EDGES // self.network_.layers[0].edge_count, 2, 2000))
-        scores = np.bincount(features.sources, attribute(self.network_, survey[:rows]).inputs, frame.shape[1])
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        if not (counted := weights > 0).all():
+            frame, targets, weights = frame[counted], targets[counted], weights[counted]
+        names = list(getattr(self, "feature_names_in_", default_names(frame.shape[1])))
+        values = targets if targets.ndim == 2 else np.eye(outputs, dtype=bool)[:, int(outputs == 2) :][targets]
+        self.features_, x = Features.learn(frame, names, values, seed, is_scaled=members > 1)
+        examples = Examples(x, targets, weights / weights.mean(), outputs)
+        if members == 1:
+            network, self._committee = single_network(examples, hidden, grid, seed), (1, 0)
+            is_interrupted = train_single(network, examples, seed).status == "interrupted"
+        else:
+            plan = Plan.for_table(examples, members, hidden, grid, steps)
+            network, is_interrupted = train_committee(examples, plan, seed, bool(self.verbose))
+            self._committee = members, plan.hidden
+        network.input_names = self.features_.names()
+        rows = sample_rows(len(x), int(np.clip(_SCORED_EDGES // network.layers[0].edge_count, 2, 2000)))
+        scores = np.bincount(self.features_.owners(), attribute(network, x[rows]).inputs, frame.shape[1])
         self.feature_importances_ = scores / (scores.sum() or 1)
+        return network, is_interrupted
+
+    def _keep(self, network: KAN, is_interrupted: bool) -> Self:
+        self.network_ = network
+        if is_interrupted:
+            raise KeyboardInterrupt  # a search over settings must stop too
+        return self
 
     def _outputs(self, x: Any) -> Array:
-        check_is_fitted(self, "network_")
-        chunks = _chunks(self._frame(x, reset=False))
-        return np.concatenate([predict(self.network_, self._features(each)) for each in chunks])
+        check_is_fitted(self)
+        chunks = self.features_.chunks(self._frame(x, reset=False))
+        return np.concatenate([predict(self.network_, each) for each in chunks])
+
+    def parts(self) -> tuple[KAN, dict[str, Any]]:
+        """For `save`: the network, and all else as JSON."""
+        check_is_fitted(self)
+        settings = {name: int(each) if isinstance(each, Integral) else None for name, each in self.get_params().items()}
+        return self.network_, {
+            "settings": settings | {"verbose": bool(self.verbose)},
+            "features": self.features_.as_json(),
+            "has_names": hasattr(self, "feature_names_in_"),
+            "committee": self._committee,
+            "importances": self.feature_importances_.tolist(),
+        }
+
+    @classmethod
+    def from_parts(cls, network: KAN, saved: dict[str, Any]) -> Self:
+        self = cls(**saved["settings"])
+        self.network_, self.features_ = network, Features.from_json(saved["features"])
+        self._committee, self.feature_importances_ = tuple(saved["committee"]), np.array(saved["importances"])
+        self.n_features_in_ = len(self.features_.sources)
+        if saved["has_names"]:
+            self.feature_names_in_ = np.array([each.name for each in self.features_.sources], object)
+        return self
 
 
-def _chunks(frame: pd.DataFrame) -> list[pd.DataFrame]:
-    return [frame.iloc[start : start + _ROWS_AT_ONCE] for start in range(0, len(frame), _ROWS_AT_ONCE)]
+def _target_names(y: Any) -> list[str] | None:
+    names: list[Any] = list(y.columns) if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
+    return names if all(isinstance(each, str) for each in names) and len(set(names)) == len(names) else None
 
 
-class KANRegressor(RegressorMixin, _KANEstimator):
-    __doc__ = _KANEstimator.__doc__
+class KANRegressor(RegressorMixin, KANEstimator):
+    __doc__ = KANEstimator.__doc__
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -127,34 +186,49 @@ class KANRegressor(RegressorMixin, _KANEstimator):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self._check_given(y)
-        frame, values = self._frame(X, reset=True), check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        weights, columns = self._weights(frame, values, sample_weight), values.reshape(len(values), -1)
+        frame, weights = self._training_rows(X, y, sample_weight)
+        values = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        check_consistent_length(frame, values)
+        columns, self._is_flat = values.reshape(len(values), -1), values.ndim == 1
         mean = np.average(columns, 0, weights)
         deviation = np.sqrt(np.average((columns - mean) ** 2, 0, weights))
-        self._fit(frame, ((columns - mean) / np.where(deviation, deviation, 1)).astype(np.float32), weights, len(mean))
-        self.network_.output_shift.copy_(torch.from_numpy(mean))
-        self.network_.output_scale.copy_(torch.from_numpy(deviation))
-        self._row_shape = values.shape[1:]
-        return self
+        network, is_interrupted = self._fit(
+            frame, (columns - mean) / np.where(deviation, deviation, 1), weights, len(mean)
+        )
+        network.output_shift.mul_(torch.from_numpy(deviation)).add_(torch.from_numpy(mean))
+        network.output_scale.mul_(torch.from_numpy(deviation))
+        self.target_names_ = network.output_names = _target_names(y)
+        return self._keep(network, is_interrupted)
 
     def predict(self, X: Any) -> Array:
-        return self._outputs(X).reshape(-1, *self._row_shape)
+        outputs = self._outputs(X)
+        return outputs[:, 0] if self._is_flat else outputs
+
+    def parts(self) -> tuple[KAN, dict[str, Any]]:
+        network, saved = super().parts()
+        return network, saved | {"targets": self.target_names_, "is_flat": self._is_flat}
+
+    @classmethod
+    def from_parts(cls, network: KAN, saved: dict[str, Any]) -> Self:
+        self = super().from_parts(network, saved)
+        self.target_names_, self._is_flat = saved["targets"], saved["is_flat"]
+        return self
 
 
-class KANClassifier(ClassifierMixin, _KANEstimator):
-    __doc__ = _KANEstimator.__doc__
+class KANClassifier(ClassifierMixin, KANEstimator):
+    __doc__ = KANEstimator.__doc__
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self._check_given(y)
-        frame, labels = self._frame(X, reset=True), column_or_1d(y, warn=True)
+        frame, weights = self._training_rows(X, y, sample_weight)
+        labels = column_or_1d(y, warn=True)
+        check_consistent_length(frame, labels)
         if len(missing := np.flatnonzero(pd.isna(labels))):
             raise ValueError(f"y has NaN or no label in row {missing[0]}")
         check_classification_targets(labels)
-        classes, numbers = np.unique(labels, return_inverse=True)
-        self._fit(frame, numbers, self._weights(frame, labels, sample_weight), len(classes))
-        self.classes_ = classes
-        return self
+        self.classes_, numbers = np.unique(labels, return_inverse=True)
+        network, is_interrupted = self._fit(frame, numbers, weights, len(self.classes_))
+        self.target_names_, network.output_names = _target_names(y), list(map(str, self.classes_))
+        return self._keep(network, is_interrupted)
 
     def predict_proba(self, X: Any) -> Array:
         return softmax(self._outputs(X), axis=1)
@@ -162,3 +236,15 @@ class KANClassifier(ClassifierMixin, _KANEstimator):
     def predict(self, X: Any) -> NDArray[Any]:
         likeliest = self._outputs(X).argmax(1)
         return self.classes_[likeliest]
+
+    def parts(self) -> tuple[KAN, dict[str, Any]]:
+        network, saved = super().parts()
+        classes = {"classes": self.classes_.tolist(), "are_objects": self.classes_.dtype == object}
+        return network, saved | classes | {"targets": self.target_names_}
+
+    @classmethod
+    def from_parts(cls, network: KAN, saved: dict[str, Any]) -> Self:
+        self = super().from_parts(network, saved)
+        self.classes_ = np.array(saved["classes"], object if saved["are_objects"] else None)
+        self.target_names_ = saved["targets"]
+        return self

@@ -1,0 +1,66 @@
+"""`kanopy images`."""
+
+import textwrap
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kanopy.cli.destinations import check_destinations, check_figures_folder
+from kanopy.cli.options import JsonPath, Out, Seed
+from kanopy.cli.results import exit_if_interrupted, save_json, save_model
+
+
+class Architecture(StrEnum):
+    THESIS = "thesis"
+    THESIS_KAN_HEAD = "thesis-kan-head"
+    DEEP = "deep"
+    CNN = "cnn"
+    MLP = "mlp"
+
+
+def images(
+    path: Annotated[
+        Path | None,
+        typer.Argument(metavar="[PATH]", help="IDX files, an .npz, or a folder for each class. Default: small digits."),
+    ] = None,
+    model: Annotated[Architecture, typer.Option(help="The network.")] = Architecture.THESIS,
+    epochs: Annotated[int | None, typer.Option(min=1, help="Default: 24 (deep: 20), or more for a small set.")] = None,
+    out: Out = None,
+    figures: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Default: beside the model.")] = None,
+    json_path: JsonPath = None,
+    size: Annotated[int | None, typer.Option(min=1, help="The longer side to give pictures, in pixels.")] = None,
+    augment: Annotated[bool, typer.Option(help="Shift, turn and zoom training images a little.")] = True,
+    seed: Seed = 0,
+) -> None:
+    """Train an image classifier, and score it on the test images."""
+    check_destinations({"--out": out, "--json": json_path}, path)
+    figures = figures or (out and out.with_name(f"{out.stem}-figures"))
+    if figures:
+        check_figures_folder(figures, [out, json_path], path)
+    from kanopy import vision
+
+    data = vision.read_images(path, size, seed)
+    print(f"{len(data.train.labels)} training images of shape {data.train.pixels.shape[1:]}")
+    print(
+        f"{len(data.classes)} classes: {textwrap.shorten(', '.join(data.classes), 100)}",
+        *data.notes,
+        sep="\n",
+        flush=True,
+    )
+    result = vision.fit_images(data, model.value, epochs, seed, augment)
+    scores, history = result.scores(), result.history
+    kept = f"kept epoch {history.kept_step} of {len(history.grid) - 1}"
+    print(f"{model}, {scores['parameters']} parameters: {kept}, in {history.seconds:.0f} s")
+    print(f"Test accuracy {result.accuracy:.2%}, macro F1 {result.f1:.2%}, on {len(data.test.labels)} images")
+    if history.kept_step == 0:
+        print("No epoch did better than the untrained network; try more --epochs.")
+    save_model(result.model, out)
+    save_json(scores, json_path)
+    if figures:
+        from kanopy.vision.figures import save_figures
+
+        save_figures(result, data.train.pixels[0], figures)
+        print(f"Figures in {figures}")
+    exit_if_interrupted(history.status)

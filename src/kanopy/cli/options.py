@@ -1,0 +1,32 @@
+"""The arguments and options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class Mark(StrEnum):
+    POINT = "."
+    COMMA = ","
+
+
+class DateOrder(StrEnum):
+    DAY_FIRST = "day-first"
+    MONTH_FIRST = "month-first"
+
+
+ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that Kanopy saved.")]
+TablePath = Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV, TSV, Excel or Parquet file.")]
+Target = Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")]
+Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out; may be repeated.")]
+JsonPath = Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Where to write the results.")]
+Out = Annotated[Path | None, typer.Option(metavar="MODEL", help="Where to save the model.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32, help="For what is held out, and for the training.")]
+
+Decimal = Annotated[Mark | None, typer.Option(help="The table's decimal mark, if its cells leave that open.")]
+Dates = Annotated[DateOrder | None, typer.Option(help="How to read 01/02/2024, if the cells leave that open.")]
+Encoding = Annotated[str, typer.Option(metavar="NAME", help="The table's text encoding.")]
+HeaderRow = Annotated[int | None, typer.Option(min=1, metavar="N", help="The row that names the columns.")]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]

@@ -1,0 +1,30 @@
+"""How commands hand over what they made."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import typer
+
+
+def save_model(model: Any, out: Path | None) -> None:
+    from kanopy import store
+
+    if out is not None:
+        store.save(model, out)
+    print("Not saved; pass --out MODEL to keep it." if out is None else f"Saved to {out}", flush=True)
+
+
+def save_json(results: dict[str, Any], path: Path | None) -> None:
+    if path:
+        path.write_text(json.dumps(results, indent=2) + "\n")
+
+
+def save_report(page: str, path: Path) -> None:
+    path.write_text(page, "utf-8")
+    print(f"Report in {path}")
+
+
+def exit_if_interrupted(status: str) -> None:
+    if status == "interrupted":
+        raise typer.Exit(130)

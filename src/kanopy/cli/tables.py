@@ -1,0 +1,130 @@
+"""The commands that read a table."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kanopy.cli import options
+from kanopy.cli.destinations import check_destinations
+from kanopy.cli.results import exit_if_interrupted, save_json, save_model, save_report
+
+
+class Task(StrEnum):
+    REGRESSION = "regression"
+    CLASSIFICATION = "classification"
+
+
+def fit(
+    path: options.TablePath,
+    target: options.Target,
+    out: options.Out = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: beside the model.")] = None,
+    json_path: options.JsonPath = None,
+    task: Annotated[Task | None, typer.Option(help="Default: as the target suggests.")] = None,
+    ignore: options.Ignore = None,
+    keep: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="An input that is no identifier.")] = None,
+    categories: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Numbers that are labels.")] = None,
+    hidden: Annotated[int | None, typer.Option(min=0, max=256, help="Nodes; 0 gives an additive model.")] = None,
+    networks: Annotated[int, typer.Option(min=1, max=32, help="To average; 1 gives a small one to prune.")] = 8,
+    seed: options.Seed = 0,
+    decimal: options.Decimal = None,
+    dates: options.Dates = None,
+    encoding: options.Encoding = "utf-8",
+    header_row: options.HeaderRow = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Train on a table, and score on a fifth of its rows that is held out."""
+    report = report or (out and out.with_name(f"{out.stem}-report.html"))
+    check_destinations({"--out": out, "--report": report, "--json": json_path}, path)
+    from kanopy.tabular import read_table
+    from kanopy.tabular.fitting import Dataset, fit_table
+
+    table = read_table(path, [target], decimal, dates, encoding, header_row, sheet)
+    data = Dataset.of(table, target, task and task.value, ignore or (), keep or (), categories or ())
+    del table  # its text takes several times the memory of the values
+    print(*data.describe(), sep="\n", flush=True)
+    result = fit_table(data, seed, hidden=hidden, networks=networks, verbose=sys.stderr.isatty())
+    print(*result.describe(), sep="\n")
+    save_model(result.model, out)
+    save_json(result.as_dict(), json_path)
+    exit_if_interrupted(result.status)
+    if report:
+        from kanopy.tabular.report import fit_report
+
+        save_report(fit_report(result, path.name), report)
+
+
+def predict(
+    model: options.ModelPath,
+    paths: Annotated[list[Path], typer.Argument(metavar="TABLE | IMAGE...", help="One table, or PNG and JPEG files.")],
+    decimal: options.Decimal = None,
+    dates: options.Dates = None,
+    encoding: options.Encoding = "utf-8",
+    header_row: options.HeaderRow = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Print CSV with a row for each row or picture, and the prediction last."""
+    from kanopy import store, tabular, vision
+
+    loaded = store.load(model)
+    if isinstance(loaded, vision.ImageClassifier):
+        labels, chances = zip(*vision.label_pictures(loaded, paths), strict=True)
+        columns = {"file": list(map(str, paths)), "probability": [round(each, 4) for each in chances], "label": labels}
+    elif len(paths) > 1:
+        raise ValueError(f"{model} takes one table, but got {len(paths)} files")
+    else:
+        predictor = tabular.Predictor(loaded)
+        table = tabular.read_table(paths[0], predictor.names, decimal, dates, encoding, header_row, sheet)
+        columns, notes = tabular.predict_table(predictor, table)
+        sys.stderr.writelines(f"kanopy: {note}\n" for note in notes)
+    tabular.write_csv(columns, sys.stdout, decimal)
+
+
+def report(
+    model: options.ModelPath,
+    path: options.TablePath,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the page.")] = Path("report.html"),
+    target: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Default: the model's own.")] = None,
+    decimal: options.Decimal = None,
+    dates: options.Dates = None,
+    encoding: options.Encoding = "utf-8",
+    header_row: options.HeaderRow = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Write one offline page on what a model does with a table."""
+    check_destinations({"--out": out}, path, model)
+    from kanopy import store, tabular
+    from kanopy.tabular.report import table_report
+
+    predictor = tabular.Predictor(store.load(model))
+    table = tabular.read_table(path, predictor.names, decimal, dates, encoding, header_row, sheet)
+    save_report(table_report(predictor, table, target or ()), out)
+
+
+def formula(
+    path: options.TablePath,
+    target: options.Target,
+    ignore: options.Ignore = None,
+    time_limit: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="For the search.")] = 30,
+    out: options.Out = None,
+    json_path: options.JsonPath = None,
+    seed: options.Seed = 0,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = "utf-8",
+    header_row: options.HeaderRow = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Find the simplest formula for one column of a table of numbers."""
+    check_destinations({"--out": out, "--json": json_path}, path)
+    from kanopy import discovery, tabular
+
+    data = tabular.read_table(path, [target], decimal, None, encoding, header_row, sheet).samples(target, ignore or ())
+    found = discovery.discover(data.x, data.y, names=data.names, time_limit=time_limit, seed=seed)
+    print(found.report(data.target))
+    save_json(found.as_dict(), json_path)
+    if out:
+        save_model(found.model(data.target), out)
+    exit_if_interrupted(found.status)

@@ -1,0 +1,101 @@
+"""One view of the two kinds of model that predict from a table: an estimator, and a plain `KAN`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kanopy.network import KAN
+from kanopy.tabular.columns import Kind, as_labels
+from kanopy.tabular.numbers import Array, are_numbers
+from kanopy.tabular.tables import Table
+from kanopy.training import predict
+
+
+class Predictor:
+    """A model, as a table's reader and the report need it.
+
+    Attributes:
+        names: of the input columns. A model without them takes a table's columns in order.
+        targets: the names of the columns that it predicts, if it knows them.
+        classes: of a classifier, as text.
+    """
+
+    def __init__(self, model: Any) -> None:
+        self.estimator = model if hasattr(model, "network_") else None
+        self.network: KAN = model.network_ if self.estimator else model
+        if not isinstance(self.network, KAN):
+            raise ValueError(
+                f"only a KAN or an estimator predicts from a table, but the model is a {type(model).__name__}"
+            )
+        self.classes = as_labels(pd.Series(model.classes_)).to_list() if hasattr(model, "classes_") else None
+        if self.estimator:
+            self.names, self.targets = list(getattr(model, "feature_names_in_", [])), model.target_names_ or []
+            self._kinds: list[Kind] = [each.kind for each in model.features_.sources]
+        else:
+            self.names, self.targets = model.input_names or [], model.output_names or []
+            self._kinds = ["number"] * model.widths[0]
+
+    def inputs(self, table: Table, targets: Sequence[str] = ()) -> pd.DataFrame:
+        names = self.names or [name for name in table.cells.columns if name not in targets]
+        if len(names) != len(self._kinds):
+            raise ValueError(
+                f"the model takes {len(self._kinds)} columns and has no names for them, "
+                f"but {table.path} has {len(names)}"
+            )
+        if not self.names and names != list(map(str, range(len(names)))) and are_numbers(pd.Series(names)).all():
+            raise ValueError(f"the first row of {table.path} holds numbers, but it must name the columns")
+        if self.estimator:
+            return table.frame(dict(zip(names, self._kinds, strict=True)))
+        return pd.DataFrame(table.numbers(names), table.cells.index, names)
+
+    def outputs(self, inputs: pd.DataFrame) -> Array:
+        """(rows, outputs): values, or each class's probability."""
+        if inputs.empty:
+            return np.empty((0, self.network.widths[-1]))
+        if not self.estimator:
+            return predict(self.network, inputs.to_numpy())
+        method = self.estimator.predict_proba if self.classes else self.estimator.predict
+        return method(self._as_fitted(inputs)).reshape(len(inputs), -1)
+
+    def features(self, inputs: pd.DataFrame) -> Array:
+        """What the network takes."""
+        return (self.estimator.encode(self._as_fitted(inputs)) if self.estimator else inputs).to_numpy()
+
+    def output_names(self) -> list[str]:
+        return self.classes or self.targets or [f"y{number + 1}" for number in range(self.network.widths[-1])]
+
+    def notes(self, inputs: pd.DataFrame) -> list[str]:
+        notes = []
+        for source, (name, column) in (
+            zip(self.estimator.features_.sources, inputs.items(), strict=True) if self.estimator else ()
+        ):
+            if source.kind == "category" and len(unseen := column[source.unseen(column)]):
+                notes.append(
+                    f"Column {name!r} has categories that the model has not seen, such as {unseen.iloc[0]!r} in row "
+                    f"{unseen.index[0]}. Those rows ({len(unseen)}) are predicted for an average category."
+                )
+        return notes
+
+    def _as_fitted(self, inputs: pd.DataFrame) -> pd.DataFrame:
+        return inputs if self.names else inputs.set_axis(range(inputs.shape[1]), axis=1)
+
+
+def predict_table(predictor: Predictor, table: Table) -> tuple[dict[str, Any], list[str]]:
+    """The table's columns followed by the predictions, and what the user should know about them."""
+    inputs = predictor.inputs(table)
+    outputs, names = predictor.outputs(inputs), predictor.output_names()
+    if predictor.classes:
+        new: dict[str, Any] = {
+            f"probability_{name}": each.round(6) for name, each in zip(names, outputs.T, strict=True)
+        }
+        new[f"predicted_{(predictor.targets or ['class'])[0]}"] = np.array(names, object)[outputs.argmax(1)]
+    else:
+        new = {f"predicted_{name}": each for name, each in zip(names, outputs.T, strict=True)}
+    columns: dict[Any, Any] = dict(table.cells.items())
+    for label, values in new.items():
+        while label in columns:
+            label += "_new"
+        columns[label] = values
+    return columns, predictor.notes(inputs)

@@ -1,0 +1,28 @@
+"""CSV output."""
+
+from collections.abc import Mapping
+from typing import Any, TextIO
+
+import pandas as pd
+from pandas.api import types
+
+from kanopy.tabular.cells import Column
+
+_FORMULA = r"\s*[=+\-@]|[\t\r]"
+_PLAIN_NUMBER = r"\s*[+-]?[$€£]?[\d.,' ]*(?:[eE][+-]?\d+)?%?\s*"
+
+
+def write_csv(columns: Mapping[Any, Any], stream: TextIO, decimal: str | None = None) -> None:
+    """Write named columns of text or numbers. A spreadsheet will run none of the cells as a formula."""
+    frame = pd.DataFrame({name: _defused(cells) for name, cells in pd.DataFrame(dict(columns), copy=False).items()})
+    names = _defused(pd.Series(frame.columns, dtype=str)).to_list()
+    separator = ";" if decimal == "," else ","  # as a spreadsheet with decimal commas expects
+    frame.to_csv(stream, sep=separator, header=names, index=False, decimal=decimal or ".", lineterminator="\n")
+
+
+def _defused(cells: Column) -> Column:
+    if types.is_numeric_dtype(cells) or types.is_datetime64_any_dtype(cells):
+        return cells
+    text = cells.astype("string")
+    is_formula = (text.str.match(_FORMULA, na=False) & ~text.str.fullmatch(_PLAIN_NUMBER, na=False)).to_numpy(bool)
+    return cells.astype(object).mask(is_formula, "'" + text[is_formula]) if is_formula.any() else cells

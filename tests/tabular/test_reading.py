@@ -1,0 +1,129 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kanopy.tabular import read_table, write_csv
+from kanopy.tabular.columns import as_kind, as_labels, kind_of
+
+FRAME = pd.DataFrame(
+    {
+        "day": pd.to_datetime(["2024-01-02", "2024-02-13", None, "1999-12-01"]),
+        "price": [1234.5, -0.25, np.nan, 1_000_000.0],
+        "site": ["north", "a, b", "", "south"],
+        "count": [1.0, 20.0, 3000.0, 4.0],
+    }
+)
+CLEAN = FRAME.to_csv(index=False)
+
+
+def read(tmp_path, text, expected=("price",), **options):
+    (path := tmp_path / "t.csv").write_text(text, newline="")
+    table = read_table(path, expected, **options)
+    return table.frame(dict.fromkeys(table.cells.columns))
+
+
+def assert_is_the_frame(frame):
+    got = frame.astype({"site": str, "day": FRAME["day"].dtype}).reset_index(drop=True)
+    pd.testing.assert_frame_equal(got, FRAME)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        "sep=;\n" + FRAME.to_csv(index=False, sep=";", decimal=","),
+        "Prices, by day\n\n" + CLEAN,
+        "price\n" + CLEAN,
+        "Exported:,today,by,me\n,,,\n" + CLEAN,
+        "a,title,with,far,more,cells\n" + CLEAN,
+        "Prices, by day\n" + FRAME.to_csv(index=False, sep="\t", na_rep="N/A"),
+        FRAME.to_csv(index=False, date_format="%d.%m.%Y"),
+        FRAME.to_csv(index=False, date_format="%m/%d/%y"),
+        FRAME.to_csv(index=False, date_format="%B %d, %Y"),
+        FRAME.to_csv(index=False, date_format="%d-%b-%y 12:00 AM"),
+        FRAME.to_csv(index=False, date_format="%Y/%m/%d"),
+        FRAME.to_csv(index=False, date_format="%Y-%m-%dT00:00:00+02:00"),
+        FRAME.to_csv(index=False, float_format="{:,}".format),
+        FRAME.assign(price=["$1,234.50", "($0.25)", "-", "$1,000,000"]).to_csv(index=False),
+        FRAME.assign(
+            price=["1.234,5 €", "\N{MINUS SIGN}0,25 €", "", "1 000 000 €"], count=["1", "20", "3.000", "4"]
+        ).to_csv(index=False, sep=";"),
+        FRAME.assign(count=["100%", "2000%", "300000%", "400 %"]).to_csv(index=False),
+    ],
+    ids=lambda text: text[:60],
+)
+def test_every_spelling_gives_the_same_values(tmp_path, text):
+    assert_is_the_frame(read(tmp_path, text))
+
+
+def test_excel_and_parquet(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"notes": ["none"]}).to_excel(book, sheet_name="About")
+        FRAME.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
+        book.sheets["Data"]["A1"] = "Prices"
+    FRAME.to_parquet(tmp_path / "t.parquet")
+    for name in "t.xlsx", "t.parquet":
+        assert_is_the_frame(read_table(tmp_path / name, ["price"]).frame(dict.fromkeys(FRAME)))
+    with pytest.raises(ValueError, match="'About', 'Data'; name one of them with --sheet"):
+        read_table(tmp_path / "t.xlsx")
+    (tmp_path / "t.xlsx").write_text(CLEAN)
+    with pytest.raises(ValueError, match="not a whole Excel file"):
+        read_table(tmp_path / "t.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("cell", "message", "options", "value"),
+    [
+        ("1,234", "--decimal . or --decimal ,", {"decimal": "."}, 1234),
+        ("1.234", "--decimal . or --decimal ,", {"decimal": ","}, 1234),
+        ("01/02/2024", "--dates day-first", {"dates": "day-first"}, pd.Timestamp("2024-02-01")),
+        ("01/02/2024", "--dates day-first", {"dates": "month-first"}, pd.Timestamp("2024-01-02")),
+    ],
+)
+def test_an_ambiguous_cell_is_refused_until_an_option_settles_it(tmp_path, cell, message, options, value):
+    with pytest.raises(ValueError, match=f"row 2, column 'price'.*{message}"):
+        read(tmp_path, f"price;n\n{cell};1\n")
+    assert read(tmp_path, f"price;n\n{cell};1\n", **options)["price"].item() == value
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1", "2", "tbc"], "row 4, column 'price': 'tbc' is not a finite number; mend"),
+        (["$1", "$2", "€3"], "row 4.*another currency"),
+        (["13/01/2024", "14/01/2024", "01/15/2024"], "row 4.*not a date"),
+        (["2024-01-01", "2024-01-02", "May"], "row 4.*not a date"),
+    ],
+)
+def test_a_stray_cell_is_named(tmp_path, cells, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, "price,n\n" + "".join(f"{each},1\n" for each in cells))
+
+
+def test_one_column_of_decimal_commas(tmp_path):
+    assert read(tmp_path, "price\n1,5\n2,25\n3\n")["price"].tolist() == [1.5, 2.25, 3]
+
+
+@given(st.lists(st.integers(-(10**11), 10**11), min_size=1, max_size=5), st.sampled_from([",.", ".,", " ,", "'."]))
+def test_grouped_amounts(cents, marks):
+    cells = pd.Series([f"{each / 100:,.2f}".translate(str.maketrans(",.", marks)) for each in cents])
+    assert kind_of(cells) == "number"
+    np.testing.assert_allclose(as_kind(cells, "number"), np.array(cents) / 100, rtol=1e-14)
+
+
+def test_labels():
+    assert as_labels(pd.Series([1.0, np.nan, 2.5])).tolist() == ["1", "", "2.5"]
+    assert as_labels(pd.Series(["NA", "EU"])).tolist() == ["NA", "EU"]
+    assert as_labels(pd.Series(["NA", "None ", "Aa", "aa"])).tolist() == ["", "None", "Aa", "aa"]
+    assert kind_of(pd.Series(["1.2.10", "1.3.11"])) == kind_of(pd.Series(["May", "June"])) == "category"
+
+
+def test_no_cell_is_a_formula_and_no_number_is_spoiled():
+    write_csv({"=a": ["=1+1", "-1+2", "@x", "-1.5", "-1e-3", "-"]}, stream := io.StringIO())
+    assert stream.getvalue().split() == ["'=a", "'=1+1", "'-1+2", "'@x", "-1.5", "-1e-3", "-"]
