@@ -126,6 +126,23 @@ def test_files_as_people_save_them(kanopy, model, table, options):
     assert got.tolist() == expected.tolist()
 
 
+def test_classes_keep_their_spelling_and_a_total_is_no_data():
+    cells = pd.DataFrame({"day": [*range(1, 31), "Total"], "x": 0.5, "y": ["1.1", "1.10", "01"] * 10 + [""]}).astype(
+        str
+    )
+    data = Dataset.of(Table(Path("t"), cells), "y", "classification")
+    assert set(data.target) == {"1.1", "1.10", "01"} and list(data.inputs) == ["day", "x"] and "Row 30" in data.notes[0]
+    with pytest.raises(ValueError, match="both 'Yes' and 'yes'"):
+        Dataset.of(Table(Path("t"), cells.assign(y=["Yes", "no", "yes"] * 10 + [""])), "y")
+
+
+def test_a_model_of_decimal_commas_does_not_guess_at_a_point(kanopy):
+    kanopy(
+        "fit", "t.csv", "--target", "yield", "--hidden", "0", "--out", "m.kan", table=FRAME.to_csv(sep=";", decimal=",")
+    )
+    assert "pass --decimal" in kanopy("predict", "m.kan", "t.csv", table="air temp\tdose\n2.500\t0\n")
+
+
 def test_text_stays_text_and_nothing_is_overwritten(kanopy, model):
     table = "=name,air temp,dose,predicted_yield\n=1+1,300,-0.001,007\n"
     header, row = kanopy("predict", model, "t.csv", table=table).splitlines()

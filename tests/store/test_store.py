@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import safetensors.torch
 import torch
@@ -150,3 +151,10 @@ def test_weights_do_not_load_into_another_basis(path):
 def test_the_image_classifier_of_format_1_still_opens():
     model, digits = kp.load(Path(__file__).with_name("format-1-images.kan")), load_digits()
     assert (kp.predict(model, digits.images[:, None]).argmax(1) == digits.target).mean() > 0.98
+
+
+def test_the_estimator_of_format_3_still_opens():
+    model = kp.load(Path(__file__).with_name("format-3.kan"))
+    table = pd.DataFrame({"dose": [0.5, None], "site": ["s3", "new"], "day": ["03/02/2021", "04/02/2021"]})
+    assert model.classes_.tolist() == ["high", "low"] and len(model.networks_) == 2
+    np.testing.assert_allclose(model.predict_proba(table)[:, 0], [0.3970874279749418, 0.05883779437900355], rtol=1e-9)

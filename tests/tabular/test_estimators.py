@@ -174,3 +174,25 @@ def test_ctrl_c_stops_the_caller_but_leaves_a_model(monkeypatch):
 def test_limits(settings, x, message):
     with pytest.raises(ValueError, match=message):
         KANRegressor(**settings).fit(x, np.arange(len(x)))
+
+
+def test_a_row_is_predicted_alone_as_among_others():
+    days = pd.date_range("2020-02-03", periods=60).strftime("%d/%m/%Y")
+    table = pd.DataFrame({"region": ["NA", "EU", None] * 20, "day": days, "price": ["2.500", "1,5"] * 30})
+    model = KANRegressor(steps=30, random_state=0).fit(table, np.arange(60) * 1e200)
+    assert model.predict(table[:1]) == pytest.approx(model.predict(table)[0])
+
+
+def test_arrow_dtypes_are_the_same_columns():
+    table, y = mixed_table(60)
+    arrow = table.convert_dtypes(dtype_backend="pyarrow").astype({"day": "date32[pyarrow]"})
+    model = KANRegressor(steps=5).fit(arrow, y)
+    pd.testing.assert_frame_equal(model.encode(arrow), model.encode(table))
+
+
+def test_rows_of_next_to_no_weight_do_not_reach_the_categories_means():
+    codes, levels = np.arange(2000) % 100, uniform(100, 1)[:, 0]
+    table, is_sound = pd.DataFrame({"place": pd.Categorical(codes)}), np.arange(2000) < 1000
+    y = np.where(is_sound, levels[codes], 3 * uniform(2000, 1)[::-1, 0])
+    model = KANRegressor(steps=200, random_state=0).fit(table, y, sample_weight=is_sound + 1e-9)
+    assert model.score(table, levels[codes]) > 0.98

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kanopy.tabular import read_table, write_csv
-from kanopy.tabular.columns import as_kind, as_labels, kind_of
+from kanopy.tabular.columns import as_kind, as_labels, kind_of, without_markers
 
 FRAME = pd.DataFrame(
     {
@@ -40,6 +40,9 @@ def assert_is_the_frame(frame):
         "sep=;\n" + FRAME.to_csv(index=False, sep=";", decimal=","),
         "Prices, by day\n\n" + CLEAN,
         "price\n" + CLEAN,
+        "Of:,price,2024\n" + CLEAN,
+        FRAME.assign(count=["1 kg", "20 kg", "3,000 kg", "4kg"]).to_csv(index=False),
+        FRAME.assign(count=["0:00:01", "12:00:20 AM", "0:50", "0 days 00:00:04"]).to_csv(index=False),
         "Exported:,today,by,me\n,,,\n" + CLEAN,
         "a,title,with,far,more,cells\n" + CLEAN,
         "Prices, by day\n" + FRAME.to_csv(index=False, sep="\t", na_rep="N/A"),
@@ -106,6 +109,11 @@ def test_a_stray_cell_is_named(tmp_path, cells, message):
         read(tmp_path, "price,n\n" + "".join(f"{each},1\n" for each in cells))
 
 
+def test_a_long_row_is_refused_though_it_ends_in_an_empty_cell(tmp_path):
+    with pytest.raises(ValueError, match="row 3 has 4 cells, not 3"):
+        read(tmp_path, "price,b,c\n1,x,\n2,500,y,\n3,z,\n")
+
+
 def test_one_column_of_decimal_commas(tmp_path):
     assert read(tmp_path, "price\n1,5\n2,25\n3\n")["price"].tolist() == [1.5, 2.25, 3]
 
@@ -119,8 +127,8 @@ def test_grouped_amounts(cents, marks):
 
 def test_labels():
     assert as_labels(pd.Series([1.0, np.nan, 2.5])).tolist() == ["1", "", "2.5"]
-    assert as_labels(pd.Series(["NA", "EU"])).tolist() == ["NA", "EU"]
-    assert as_labels(pd.Series(["NA", "None ", "Aa", "aa"])).tolist() == ["", "None", "Aa", "aa"]
+    assert without_markers(as_labels(pd.Series(["NA", "EU"]))).tolist() == ["NA", "EU"]
+    assert without_markers(as_labels(pd.Series(["NA", "None ", "Aa", "aa"]))).tolist() == ["", "None", "Aa", "aa"]
     assert kind_of(pd.Series(["1.2.10", "1.3.11"])) == kind_of(pd.Series(["May", "June"])) == "category"
 
 

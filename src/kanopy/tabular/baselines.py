@@ -18,10 +18,13 @@ from kanopy.tabular.numbers import Array
 _MOST_CATEGORIES = 254  # that gradient boosting takes, beside the rest as one
 
 
-def _for_trees(column: Column) -> Column:
+def _for_trees(column: Column) -> list[Column]:
+    """Dates get their seasons, as they do for the other models."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.cat.set_categories(column.value_counts().index[:_MOST_CATEGORIES].to_list())
-    return (column - column.min()).dt.total_seconds() if column.dtype.kind == "M" else column
+        return [column.cat.set_categories(column.value_counts().index[:_MOST_CATEGORIES].to_list())]
+    if column.dtype.kind == "M":
+        return [(column - column.min()).dt.total_seconds(), column.dt.dayofyear, column.dt.dayofweek, column.dt.hour]
+    return [column]
 
 
 def baseline_outputs(
@@ -34,7 +37,7 @@ def baseline_outputs(
     if has_classes and target[~is_held_out].value_counts().min() < 2:
         trees.set_params(early_stopping=False)  # its own split needs two rows of each class
     # Gradient boosting cannot bin a column that holds nothing.
-    filled = {str(place): _for_trees(each) for place, (_, each) in enumerate(inputs.items())}
+    filled = dict(enumerate(each for _, column in inputs.items() for each in _for_trees(column)))
     filled = {name: each if each[~is_held_out].notna().any() else each.fillna(0) for name, each in filled.items()}
     outputs = {}
     for name, model, x in (

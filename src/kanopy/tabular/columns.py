@@ -10,8 +10,8 @@ import pandas as pd
 from pandas.api import types
 
 from kanopy.tabular.cells import NO_VALUE, CellError, Column, sample
-from kanopy.tabular.dates import are_dates, read_dates
-from kanopy.tabular.numbers import Array, are_numbers, decimal_mark, read_numbers
+from kanopy.tabular.dates import are_dates, day_comes_first, read_dates
+from kanopy.tabular.numbers import Array, are_numbers, decimal_mark, read_numbers, without_units
 
 Kind = Literal["number", "date", "category"]
 _TRUTHS = {"true": "1", "false": "0"}
@@ -19,12 +19,13 @@ _TRUTHS = {"true": "1", "false": "0"}
 
 @dataclass(frozen=True)
 class Spelling:
-    """How a table writes its values, where that is known."""
+    """How a table writes its values, where that is known. What is usual elsewhere settles a column that is open."""
 
     decimal: str | None = None
     is_day_first: bool | None = None
     is_point_likely: bool = True  # so that 1.234 needs no more evidence
-    usual_decimal: Callable[[], str | None] = lambda: None  # of the other columns, for one that leaves it open
+    usual_decimal: Callable[[], str | None] = lambda: None
+    is_day_first_usual: bool | None = None
 
 
 _UNKNOWN = Spelling()
@@ -34,12 +35,20 @@ def is_text(column: Column) -> bool:
     return types.is_object_dtype(column) or isinstance(column.dtype, pd.StringDtype)
 
 
+def _in_numpy(column: Column) -> Column:
+    """Arrow's dtypes answer few of pandas's questions about types."""
+    if isinstance(column.dtype, pd.ArrowDtype) or types.infer_dtype(column) == "timedelta":
+        return pd.Series(column.astype(object).where(column.notna(), None).to_list(), column.index, name=column.name)
+    return column
+
+
 def _has_dates(column: Column) -> bool:
     return types.infer_dtype(column) in ("date", "datetime", "datetime64", "period")
 
 
 def kind_of(column: Column) -> Kind:
     """What most of the cells are, so that a few strays do not turn numbers into categories."""
+    column = _in_numpy(column)
     if types.is_numeric_dtype(column) or types.is_timedelta64_dtype(column):
         return "number"
     if _has_dates(column):
@@ -47,7 +56,7 @@ def kind_of(column: Column) -> Kind:
     if not is_text(column):
         return "category"
     text = sample(column)
-    if 2 * are_numbers(text).sum() > len(text) or text.str.lower().isin(_TRUTHS).all():
+    if 2 * are_numbers(sample(without_units(text))).sum() > len(text) or text.str.lower().isin(_TRUTHS).all():
         return "number"
     return "date" if 2 * are_dates(text).sum() > len(text) else "category"
 
@@ -70,6 +79,7 @@ def as_numbers(column: Column, spelling: Spelling = _UNKNOWN) -> Array:
     column = column if is_text(column) else column.astype(object).where(column.notna()).map(str, "ignore")
     if sample(column).str.lower().isin(_TRUTHS).any():
         column = column.astype("string").str.strip().str.lower().replace(_TRUTHS)
+    column = without_units(column)
     decimal = spelling.decimal or decimal_mark(column) or spelling.usual_decimal()
     return read_numbers(column, decimal, spelling.is_point_likely)
 
@@ -80,17 +90,26 @@ def as_dates(column: Column, spelling: Spelling = _UNKNOWN) -> Column:
         return pd.Series(column.dt.to_timestamp())
     if types.is_datetime64_any_dtype(column):
         return column.dt.tz_localize(None)
-    return read_dates(column, spelling.is_day_first)
+    orders = spelling.is_day_first, day_comes_first(column), spelling.is_day_first_usual
+    return read_dates(column, next((each for each in orders if each is not None), None))
 
 
 def as_labels(column: Column) -> Column:
     """A categorical column of text, in which an empty cell is ""."""
-    codes, values = pd.factorize(column)
-    labels = [_label(each) for each in values.tolist()]
-    has_codes = any(len(each) == 2 and each.isupper() and each != "NA" for each in labels)  # NA is then a region
-    labels = ["" if each.lower() in NO_VALUE and not (has_codes and each == "NA") else each for each in labels]
-    categories, merged = np.unique(np.array([*labels, ""], object), return_inverse=True)
+    try:
+        codes, values = pd.factorize(column)
+    except TypeError as error:
+        raise ValueError(f"column {column.name!r} holds lists or records, not single values; leave it out") from error
+    categories, merged = np.unique(np.array([*map(_label, values.tolist()), ""], object), return_inverse=True)
     return pd.Series(pd.Categorical.from_codes(merged[codes], pd.Index(categories)), column.index, name=column.name)
+
+
+def without_markers(labels: Column) -> Column:
+    """With NA, null and the like as empty cells. Among other codes of two capitals, NA is a region."""
+    names = labels.cat.categories
+    has_codes = any(len(each) == 2 and each.isupper() and each != "NA" for each in names)
+    markers = [each for each in names if each and each.lower() in NO_VALUE and not (has_codes and each == "NA")]
+    return labels.cat.remove_categories(markers).fillna("")
 
 
 def _label(value: Any) -> str:
@@ -99,6 +118,7 @@ def _label(value: Any) -> str:
 
 
 def as_kind(column: Column, kind: Kind, spelling: Spelling = _UNKNOWN) -> Column:
+    column = _in_numpy(column)
     if kind == "number":
         return pd.Series(as_numbers(column, spelling), column.index, name=column.name)
     return as_dates(column, spelling) if kind == "date" else as_labels(column)

@@ -26,8 +26,15 @@ def are_dates(text: Column) -> NDArray[np.bool_]:
     return text.str.fullmatch(f"(?:{'|'.join(_DATES)}){_TIME}", case=False).to_numpy(bool)
 
 
+def day_comes_first(cells: Column) -> bool | None:
+    """None unless a day past the 12th shows it."""
+    fields = filled(cells).drop_duplicates().str.extract(_YEAR_LAST).dropna()
+    left, right = (int((fields[place].astype(int) > 12).sum()) for place in (0, 1))
+    return left > right if left or right else None
+
+
 def read_dates(cells: Column, is_day_first: bool | None) -> Column:
-    """By the clock on the wall. Unless the order of day and month is given, the column must show it."""
+    """By the clock on the wall. If the order of day and month is not given, a date that depends on it is refused."""
     text = filled(cells.reset_index(drop=True))
     places, text = text.index, text.set_axis(cells.index[text.index])
     spelled = _year_first(text, is_day_first).str.replace(_ZONE, r"\1", regex=True).where(are_dates(text))
@@ -46,13 +53,9 @@ def _year_first(text: Column, is_day_first: bool | None) -> Column:
     if not is_year_last.any():
         return text
     first, second, year, time = (each for _, each in text[is_year_last].str.extract(_YEAR_LAST).items())
-    if is_day_first is None:
-        left, right = first.astype(int).to_numpy(), second.astype(int).to_numpy()
-        if max(left.max(), right.max()) <= 12 and (left != right).any():
-            doubtful = text[is_year_last][left != right]
-            advice = "pass --dates day-first or --dates month-first"
-            raise CellError.at_first(doubtful, "may start with the day or with the month", advice)
-        is_day_first = (left > 12).sum() > (right > 12).sum()
+    if is_day_first is None and (differ := (first.astype(int) != second.astype(int)).to_numpy()).any():
+        advice = "pass --dates day-first or --dates month-first"
+        raise CellError.at_first(text[is_year_last][differ], "may start with the day or with the month", advice)
     day, month = (first, second) if is_day_first else (second, first)
     year = year.where(year.str.len() == 4, year.radd("20").where(year < "69", year.radd("19")))  # as in POSIX
     rewritten = text.copy()

@@ -123,19 +123,17 @@ class KANEstimator(BaseEstimator):
             frame, targets, weights = frame[counted], targets[counted], weights[counted]
         names = list(getattr(self, "feature_names_in_", default_names(frame.shape[1])))
         values = targets if targets.ndim == 2 else np.eye(outputs, dtype=bool)[:, int(outputs == 2) :][targets]
-        self.features_, x = Features.learn(frame, names, values, seed, is_scaled=members > 1)
+        self.features_, x = Features.learn(frame, names, values, weights / weights.mean(), seed, is_scaled=members > 1)
         examples = Examples(x, targets, weights / weights.mean(), outputs)
         if members == 1:
             network, self._committee = single_network(examples, hidden, grid, seed), (1, 0)
-            is_interrupted = train_single(network, examples, seed).status == "interrupted"
+            is_interrupted = train_single(network, examples, seed, bool(self.verbose)).status == "interrupted"
         else:
             plan = Plan.for_table(examples, members, hidden, grid, steps)
             network, is_interrupted = train_committee(examples, plan, seed, bool(self.verbose))
             self._committee = members, plan.hidden
         network.input_names = self.features_.names()
-        rows = sample_rows(len(x), int(np.clip(_SCORED_EDGES // network.layers[0].edge_count, 2, 2000)))
-        scores = np.bincount(self.features_.owners(), attribute(network, x[rows]).inputs, frame.shape[1])
-        self.feature_importances_ = scores / (scores.sum() or 1)
+        self.feature_importances_ = importances(network, x, self.features_.owners(), frame.shape[1])
         return network, is_interrupted
 
     def _keep(self, network: KAN, is_interrupted: bool) -> Self:
@@ -172,6 +170,13 @@ class KANEstimator(BaseEstimator):
         return self
 
 
+def importances(network: KAN, x: NDArray[Any], owners: list[int], columns: int) -> Array:
+    """Each column's share of the scores. `owners` gives the column of each of the network's inputs."""
+    rows = sample_rows(len(x), int(np.clip(_SCORED_EDGES // network.layers[0].edge_count, 2, 2000)))
+    scores = np.bincount(owners, attribute(network, x[rows]).inputs, columns)
+    return scores / (scores.sum() or 1)
+
+
 def _target_names(y: Any) -> list[str] | None:
     names: list[Any] = list(y.columns) if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
     return names if all(isinstance(each, str) for each in names) and len(set(names)) == len(names) else None
@@ -191,7 +196,8 @@ class KANRegressor(RegressorMixin, KANEstimator):
         check_consistent_length(frame, values)
         columns, self._is_flat = values.reshape(len(values), -1), values.ndim == 1
         mean = np.average(columns, 0, weights)
-        deviation = np.sqrt(np.average((columns - mean) ** 2, 0, weights))
+        unit = np.abs(columns - mean).max(0).clip(1e-300)  # or the squares could overflow
+        deviation = unit * np.sqrt(np.average(((columns - mean) / unit) ** 2, 0, weights))
         network, is_interrupted = self._fit(
             frame, (columns - mean) / np.where(deviation, deviation, 1), weights, len(mean)
         )
@@ -239,6 +245,11 @@ class KANClassifier(ClassifierMixin, KANEstimator):
 
     def parts(self) -> tuple[KAN, dict[str, Any]]:
         network, saved = super().parts()
+        if (
+            not all(isinstance(each, str | int | float) for each in self.classes_.tolist())
+            or self.classes_.dtype.kind == "M"
+        ):
+            raise TypeError(f"only classes that are text or numbers can be saved, but one is {self.classes_[0]!r}")
         classes = {"classes": self.classes_.tolist(), "are_objects": self.classes_.dtype == object}
         return network, saved | classes | {"targets": self.target_names_}
 

@@ -14,13 +14,15 @@ from sklearn.impute import SimpleImputer
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import OneHotEncoder, RobustScaler, StandardScaler, TargetEncoder
 
-from kanopy.tabular.cells import Column, plain
-from kanopy.tabular.columns import Kind, as_kind, kind_of
-from kanopy.tabular.numbers import Array
+from kanopy.tabular.cells import NO_VALUE, Column, plain
+from kanopy.tabular.columns import Kind, Spelling, as_kind, is_text, kind_of, without_markers
+from kanopy.tabular.dates import day_comes_first
+from kanopy.tabular.numbers import Array, decimal_mark
 
 MAX_CATEGORIES, MAX_FEATURES = 10_000, 5000
 _OWN_INPUTS = 32  # the commonest categories of a column, at most
 _MEANS = 4  # of the outputs, at most, whose mean in each category stands in for the rarer ones
+_PRIOR_ROWS = 2.0  # of the overall mean, in each such mean
 _SAMPLE_NUMBERS = 2_000_000  # from which the scalings are learned
 _NUMBERS_AT_ONCE = 1_000_000
 _CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
@@ -33,10 +35,17 @@ class Source:
 
     name: str
     kind: Kind
+    decimal: str | None = None  # as the training rows spelled their numbers and dates, if they were text
+    is_day_first: bool | None = None
     cycles: list[str] = field(default_factory=list)
     categories: list[str] = field(default_factory=list)  # all that were seen
     shares: dict[str, float] = field(default_factory=dict)  # of the rows, for each one with an input of its own
     means: list[list[float]] = field(default_factory=list)  # (outputs, categories + 1), the last for an unseen one
+
+    def read(self, column: Column) -> Column:
+        return as_kind(
+            column, self.kind, Spelling(usual_decimal=lambda: self.decimal, is_day_first_usual=self.is_day_first)
+        )
 
     def measure_names(self) -> list[str]:
         if self.kind == "category":
@@ -60,24 +69,34 @@ class Source:
         return rows[:, self._codes(column)]
 
     def unseen(self, column: Column) -> NDArray[np.bool_]:
-        return (self._codes(column) < 0) & (column != "").to_numpy()
+        return (self._codes(column) < 0) & ~column.str.lower().isin(NO_VALUE).to_numpy()
 
     def _codes(self, column: Column) -> NDArray[np.intp]:
         labels = column.cat.categories
         codes = pd.Index(self.categories).get_indexer(labels)
         if (codes < 0).sum() > 1:  # "" is always among the labels
-            known = pd.Series(range(len(self.categories)), list(map(plain, self.categories)))
-            known = known[~known.index.duplicated(keep=False)].reindex(list(map(plain, labels)), fill_value=-1)
+            known = pd.Series(range(len(self.categories)), list(map(_loosely, self.categories)))
+            known = known[~known.index.duplicated(keep=False)].reindex(list(map(_loosely, labels)), fill_value=-1)
             codes = np.where(codes < 0, known, codes)
         return codes[column.cat.codes]
+
+
+def _loosely(label: str) -> str:
+    """Without what a spreadsheet or a typist changes."""
+    return "" if label.lower() in NO_VALUE else plain(label).lstrip("0") or "0"
 
 
 def _days(dates: Column) -> Array:
     return np.asarray((dates - pd.Timestamp(0).as_unit("s")) / np.timedelta64(1, "D"), np.float64)
 
 
-def _learn_source(name: str, kind: Kind, column: Column) -> Source:
-    source = Source(name, kind)
+def _learn_source(name: str, cells: Column) -> tuple[Source, Column]:
+    """Also gives the cells as values."""
+    source = Source(name, kind := kind_of(cells))
+    if is_text(cells):
+        source.decimal = decimal_mark(cells) if kind == "number" else None
+        source.is_day_first = day_comes_first(cells) if kind == "date" else None
+    column = without_markers(source.read(cells)) if kind == "category" else source.read(cells)
     if kind == "date" and len(days := np.unique(_days(column.dropna()))) > 1:
         source.cycles = [each for each, length in _CYCLES.items() if 2 * np.diff(days).min() < length < np.ptp(days)]
     if kind == "category":
@@ -89,16 +108,23 @@ def _learn_source(name: str, kind: Kind, column: Column) -> Source:
         common = counts.drop(column.cat.categories[[] if rare is None else rare])
         source.categories = counts.index.to_list()
         source.shares = {str(label): count / len(column) for label, count in common.items()}
-    return source
+    return source, column
 
 
-def _learn_means(source: Source, column: Column, targets: Array, seed: int) -> Array:
+def _learn_means(source: Source, column: Column, targets: Array, weights: Array, seed: int) -> Array:
     """Give a source its means. Those returned, (outputs, rows), are each from other rows, or they would leak."""
     codes, fitted = column.cat.remove_unused_categories().cat.codes.to_frame(), []
+
+    def means(values: Array) -> tuple[Array, Array]:
+        folds = KFold(5, shuffle=True, random_state=seed)
+        encoder = TargetEncoder(target_type="continuous", smooth=_PRIOR_ROWS, cv=folds)
+        return encoder.fit_transform(codes, values)[:, 0], np.append(encoder.encodings_[0], encoder.target_mean_)
+
+    masses = means(weights)  # the encoder takes no weights, but a weighted mean is a ratio of plain ones
     for target in targets.T[np.argsort(-targets.var(0), kind="stable")[:_MEANS]]:
-        encoder = TargetEncoder(target_type="continuous", cv=KFold(5, shuffle=True, random_state=seed))
-        fitted.append(encoder.fit_transform(codes, target.astype(np.float64))[:, 0])
-        source.means.append([*encoder.encodings_[0].tolist(), float(encoder.target_mean_)])
+        of_rows, of_categories = map(np.divide, means(weights * target), masses)
+        fitted.append(of_rows)
+        source.means.append(of_categories.tolist())
     return np.array(fitted)
 
 
@@ -116,15 +142,14 @@ class Features:
 
     @classmethod
     def learn(
-        cls, frame: pd.DataFrame, names: list[str], targets: Array, seed: int, is_scaled: bool
+        cls, frame: pd.DataFrame, names: list[str], targets: Array, weights: Array, seed: int, is_scaled: bool
     ) -> tuple["Features", NDArray[Any]]:
         """Also gives the features of these rows to train on. `targets` are (rows, outputs)."""
-        kinds = [kind_of(column) for _, column in frame.items()]
-        columns = [as_kind(column, kind) for (_, column), kind in zip(frame.items(), kinds, strict=True)]
-        self = cls(list(map(_learn_source, names, kinds, columns)))
+        learned = [_learn_source(name, cells) for name, (_, cells) in zip(names, frame.items(), strict=True)]
+        self, columns = cls([source for source, _ in learned]), [column for _, column in learned]
         self._check_count()
         measures = [
-            _learn_means(source, column, targets, seed)
+            _learn_means(source, column, targets, weights, seed)
             if len(source.categories) > _OWN_INPUTS + 1
             else source.measures(column)
             for source, column in zip(self.sources, columns, strict=True)
@@ -173,6 +198,11 @@ class Features:
         ]
         return [*measures, *flags, *indicators] or [(0, "nothing")]
 
+    def are_never_empty(self) -> list[bool]:
+        """For each column, whether the model has had no chance to learn what an empty cell there means."""
+        flagged = set(np.array(self.owners())[self.flagged].tolist())
+        return [place not in flagged and "" not in each.categories for place, each in enumerate(self.sources)]
+
     def owners(self) -> list[int]:
         """For each feature, the place of its column."""
         return [owner for owner, _ in self._owners_and_names()]
@@ -186,7 +216,7 @@ class Features:
         return list(names)
 
     def chunks(self, frame: pd.DataFrame) -> Iterator[Array]:
-        columns = [as_kind(column, each.kind) for (_, column), each in zip(frame.items(), self.sources, strict=True)]
+        columns = [each.read(column) for (_, column), each in zip(frame.items(), self.sources, strict=True)]
         measures = [each for pair in zip(self.sources, columns, strict=True) for each in Source.measures(*pair)]
         for rows in self._slices(len(frame)):
             yield self._encode([each[rows] for each in measures], [each.iloc[rows] for each in columns])

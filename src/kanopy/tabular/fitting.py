@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kanopy.tabular.baselines import baseline_outputs
 from kanopy.tabular.cells import Column
 from kanopy.tabular.estimators import MAX_OUTPUTS, KANClassifier, KANEstimator, KANRegressor
-from kanopy.tabular.roles import is_identifier, read_target
+from kanopy.tabular.roles import ends_in_total, is_identifier, read_target
 from kanopy.tabular.scores import Scores, classification_scores, regression_scores, shown
 from kanopy.tabular.tables import MIN_ROWS, Table
 
@@ -25,6 +25,7 @@ class Dataset:
     target: Column
     task: str
     notes: list[str]  # on what was left out
+    decimal: str | None
 
     @classmethod
     def of(
@@ -39,12 +40,17 @@ class Dataset:
         """`kept` are inputs even if they look like identifiers, and `categories` even if they look like numbers."""
         names, target = table.input_names(target, ignored), table.find(target)
         kept, categories = [table.find(each) for each in (*kept, *categories)], list(map(table.find, categories))
-        values, task = read_target(table, target, "classification" if target in categories else task)
+        notes = []
+        if ends_in_total(table):
+            notes.append(f"Row {table.cells.index[-1]} is left out, as a summary of the others.")
+            table = replace(table, cells=table.cells.iloc[:-1])
+        is_literal = target in categories
+        values, task = read_target(table, target, task or ("classification" if is_literal else None), is_literal)
         if len(values) < MIN_ROWS:
             raise ValueError(f"a fit needs at least {MIN_ROWS} rows, but only {len(values)} have a {target!r}")
         if task == "classification" and values.nunique() > MAX_OUTPUTS:
             raise ValueError(f"the target {target!r} has {values.nunique()} classes; the limit is {MAX_OUTPUTS}")
-        inputs, notes = table.frame({name: "category" if name in categories else None for name in names}), []
+        inputs = table.frame({name: "category" if name in categories else None for name in names})
         identifiers = [name for name in names if name not in kept and is_identifier(inputs[name])]
         if identifiers == names and inputs[names[0]].dtype != "category":
             identifiers = identifiers[1:]  # a series against 1, 2, 3, ...
@@ -54,7 +60,7 @@ class Dataset:
             notes.append(f"Left out as identifiers: {', '.join(map(repr, identifiers))}. --keep COLUMN uses one.")
         if len(values) < len(inputs):
             notes.append(f"Rows left out for want of a {target!r}: {len(inputs) - len(values)}.")
-        return cls(inputs.drop(columns=identifiers).loc[values.index], values, task, notes)
+        return cls(inputs.drop(columns=identifiers).loc[values.index], values, task, notes, table.decimal)
 
     def describe(self) -> list[str]:
         classes = f" into {self.target.nunique()} classes" if self.task == "classification" else ""
@@ -113,6 +119,8 @@ def fit_table(data: Dataset, seed: int = 0, **settings: Any) -> TableFit:
         if not hasattr(model, "network_"):
             raise
         status = "interrupted"
+    for source in model.features_.sources:
+        source.decimal = data.decimal
     seconds, truth = time.perf_counter() - start, data.target[is_held_out].to_numpy()
     outputs = {"Kanopy": (model.predict_proba if has_classes else model.predict)(data.inputs[is_held_out])}
     try:

@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1234.5, 1.234,5, $1,234.50, (1 234) and 12%."""
+"""Numbers as people write them: 1234.5, 1.234,5, $1,234.50, (1 234) 12%, 3 kg and 14:30."""
 
 import re
 
@@ -10,7 +10,9 @@ from kanopy.tabular.cells import CellError, Column, filled, sample
 
 Array = NDArray[np.float64]
 _OTHER = {".": ",", ",": "."}
-_CURRENCY = "[$€£¥₹]"
+_CURRENCY = r"[A-Z]{0,2}\$|[€£¥₹]"
+_UNIT = r"\d ?([A-Za-z°µ][A-Za-z/²³]{0,7})$"
+_CLOCK = r"(?i)^(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?$"
 _GAPS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 
 
@@ -26,6 +28,24 @@ def _spelled(text: Column, decimal: str) -> Array:
     is_grouped = text.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(?:{gap}\d{{3}})+(?:{re.escape(decimal)}\d*)?")
     text = text.mask(is_grouped, text[is_grouped].str.replace(gap, "", regex=True))
     return _floats(text.mask(text.str.contains(_OTHER[decimal], regex=False)).str.replace(decimal, "."))
+
+
+def without_units(cells: Column) -> Column:
+    """Clock times as seconds, and amounts without a unit that nine in ten of them share."""
+    text = sample(cells).iloc[:200]
+    if np.isfinite(_floats(text)).all():
+        return cells
+    if 2 * text.str.match(_CLOCK).sum() > len(text):
+        *fields, half = (each for _, each in cells.astype("string").str.strip().str.extract(_CLOCK).items())
+        days, hours, minutes, seconds = (np.nan_to_num(_floats(each)) for each in fields)
+        hours = np.where(half.isna(), hours, hours % 12 + 12 * half.str.lower().isin(["pm"]))
+        return cells.astype(object).mask(
+            fields[1].notna(), (((days * 24 + hours) * 60 + minutes) * 60 + seconds).astype(str)
+        )
+    units = text.str.extract(_UNIT, expand=False).value_counts()
+    if len(units) and units.iloc[0] >= 0.9 * len(text):
+        return cells.astype("string").str.strip().str.removesuffix(str(units.index[0]))
+    return cells
 
 
 def are_numbers(text: Column) -> NDArray[np.bool_]:
@@ -58,7 +78,7 @@ def read_numbers(cells: Column, decimal: str | None, is_point_likely: bool = Tru
     found = _spelled(text, decimal or ".")
     if len(strays := text[~np.isfinite(found)]):
         other = _OTHER[decimal or "."]
-        advice = "mend or empty it, or pass --categories with the column's name"
+        advice = "mend or empty it, or fit with --categories if the column holds labels"
         if np.isfinite(_spelled(strays.iloc[:1], other)).all():
             advice = f"if {other!r} marks the column's decimals, pass --decimal {other}"
         raise CellError.at_first(strays, "is not a finite number", advice)

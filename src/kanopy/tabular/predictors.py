@@ -1,6 +1,7 @@
 """One view of the two kinds of model that predict from a table: an estimator, and a plain `KAN`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,8 @@ class Predictor:
         if not self.names and names != list(map(str, range(len(names)))) and are_numbers(pd.Series(names)).all():
             raise ValueError(f"the first row of {table.path} holds numbers, but it must name the columns")
         if self.estimator:
+            if any(each.decimal == "," for each in self.estimator.features_.sources):  # 2.500 was then 2500
+                table = replace(table, spelling=replace(table.spelling, is_point_likely=False))
             return table.frame(dict(zip(names, self._kinds, strict=True)))
         return pd.DataFrame(table.numbers(names), table.cells.index, names)
 
@@ -67,14 +70,22 @@ class Predictor:
         return self.classes or self.targets or [f"y{number + 1}" for number in range(self.network.widths[-1])]
 
     def notes(self, inputs: pd.DataFrame) -> list[str]:
-        notes = []
-        for source, (name, column) in (
-            zip(self.estimator.features_.sources, inputs.items(), strict=True) if self.estimator else ()
+        """On cells of a kind that the model never met."""
+        if not self.estimator:
+            return []
+        notes, features = [], self.estimator.features_
+        for source, is_full, (name, column) in zip(
+            features.sources, features.are_never_empty(), inputs.items(), strict=True
         ):
             if source.kind == "category" and len(unseen := column[source.unseen(column)]):
                 notes.append(
                     f"Column {name!r} has categories that the model has not seen, such as {unseen.iloc[0]!r} in row "
                     f"{unseen.index[0]}. Those rows ({len(unseen)}) are predicted for an average category."
+                )
+            if is_full and len(empty := column[column == "" if source.kind == "category" else column.isna()]):
+                notes.append(
+                    f"Column {name!r} has no value in row {empty.index[0]}, but always had one in training. Such rows "
+                    f"({len(empty)}) are predicted for a typical value."
                 )
         return notes
 

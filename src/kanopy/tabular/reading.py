@@ -61,7 +61,12 @@ def _header(path: Path, rows: Rows, expected: Sequence[str], header_row: int | N
         return header_row - 1
     names = {place: [plain(cell) for cell in row if cell.strip()] for place, row in rows.items()}
     usual, wanted = median(map(len, names.values())), set(map(plain, expected))
-    return max(rows, key=lambda place: (len(wanted.intersection(names[place])), 2 * len(names[place]) > usual))
+
+    def likelihood(place: int) -> tuple[int, float]:
+        found, count = len(wanted.intersection(names[place])), len(names[place])
+        return found, min(count, usual) if found else 2 * count > usual
+
+    return max(rows, key=likelihood)
 
 
 @contextmanager
@@ -123,8 +128,11 @@ def _split(lines: list[str]) -> tuple[str, Rows]:
 def _check_lengths(rows: Iterator[list[str]], names: list[str], header: int) -> None:
     """pandas fills a short row at its end, though the cell that is missing may be any of them."""
     needed = max(place for place, name in enumerate(names, 1) if name.strip())
-    for number, row in enumerate(islice(rows, header + 1, None), header + 2):
-        if (len(row) < needed and "".join(row).strip()) or "".join(row[len(names) :]).strip():
+    filled = (pair for pair in enumerate(islice(rows, header + 1, None), header + 2) if "".join(pair[1]).strip())
+    longest = 0
+    for number, row in filled:
+        longest = longest or max(len(row), len(names))  # every row may end in a spare separator
+        if not needed <= len(row) <= longest or "".join(row[len(names) :]).strip():
             raise csv.Error(f"row {number} has {len(row)} cells, not {needed}")
 
 
@@ -165,7 +173,7 @@ def _read_workbook(
     header = _header(path, openings[name], expected, header_row)
     cells = sheets[name].iloc[header + 1 :]
     _check_width(path, cells.shape[1])
-    return openings[name][header], cells.mask(cells == "").infer_objects().set_axis(cells.index + 1)
+    return openings[name][header], cells.mask(cells == "").convert_dtypes().set_axis(cells.index + 1)
 
 
 def _texts(cells: pd.DataFrame) -> list[list[str]]:

@@ -3,56 +3,70 @@
 import re
 
 import numpy as np
+import pandas as pd
 
-from kanopy.tabular.cells import Column, sample
-from kanopy.tabular.columns import kind_of
+from kanopy.tabular.cells import Column, plain, sample
+from kanopy.tabular.columns import as_labels, kind_of, without_markers
 from kanopy.tabular.tables import Table
 
 _MOST_NUMBERED_CLASSES = 10
 _ROWS_A_CLASS = 5  # at least, on average, for whole numbers to be taken as classes
 _DISTINCT = 0.9  # of the cells, in a column of text that identifies rows
-_IDENTIFIER = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|key|index|idx|row|no|nr|serial)\.?$|^id[\W_]|^#$|^unnamed)|[a-z]I[Dd]$"
+_KEYS = r"id|uuid|key|index|idx|row|no|nr|num|number|serial"
+_IDENTIFIER = re.compile(rf"(?i:(^|[\W_])({_KEYS})\.?$|^id[\W_]|^#$|^unnamed)|[a-z]I[Dd]$")
+_CLOCK = re.compile(
+    r"(?i)(^|[\W_])(t|time|second|minute|hour|day|week|month|quarter|year|age|step|epoch|cycle)s?($|[\W_])"
 )
+_TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum|average|mean):?\s*")
 
 
-def read_target(table: Table, name: str, task: str | None) -> tuple[Column, str]:
+def read_target(table: Table, name: str, task: str | None, is_literal: bool = False) -> tuple[Column, str]:
     """Its cells without the empty ones, and the task. Unless that is given, text or a few whole numbers are classes."""
     cells = table.cells[name]
     kind, is_truth = kind_of(cells), sample(cells).str.lower().isin(["true", "false"]).all()
     if kind == "date" and task != "classification":
         raise ValueError(f"the target {name!r} holds dates, but must hold numbers or classes")
-    has_labels = kind != "number" or is_truth or (task == "classification" and not _are_all_numbers(table, name))
-    if has_labels and task != "regression":
-        labels = table.column(name, "category")
-        values = labels[labels != ""].astype(object)
-        values, task = values.str.capitalize() if is_truth else values, "classification"
-    else:
+    if task == "regression" or (task is None and kind == "number" and not is_truth):
         values = table.column(name, "number").dropna()
-        count, is_whole = values.nunique(), bool(((values % 1 == 0) & (values.abs() < 2**53)).all())
-        is_few = count <= min(_MOST_NUMBERED_CLASSES, len(values) / _ROWS_A_CLASS)
-        task = task or ("classification" if is_whole and is_few else "regression")
-        if task == "classification":
-            values = values.astype(np.int64 if is_whole else str)
-    if values.nunique() < 2:
-        raise ValueError(f"the target {name!r} has {'only one value' if len(values) else 'no values'}")
-    return values, task
+        is_few = values.nunique() <= min(_MOST_NUMBERED_CLASSES, len(values) / _ROWS_A_CLASS)
+        if task or not (is_few and (values % 1 == 0).all()):
+            return _varied(values), "regression"
+        cells = cells[values.index]
+    labels = without_markers(as_labels(cells))
+    values = labels[labels != ""].astype(object)
+    values = values.str.capitalize() if is_truth else values
+    names = pd.Series(values.unique())
+    if names.str.fullmatch(r"-?(0|[1-9]\d{0,14})(\.0)?").all():
+        values = values.astype(float).astype(np.int64)
+    elif not is_literal and len(
+        twins := names[names.map(plain).duplicated(keep=False)].sort_values(key=lambda each: each.map(plain))
+    ):
+        raise ValueError(
+            f"the target {name!r} has both {twins.iloc[0]!r} and {twins.iloc[1]!r}; spell them alike, or pass "
+            "--categories with its name if they are two classes"
+        )
+    return _varied(values), "classification"
 
 
-def _are_all_numbers(table: Table, name: str) -> bool:
-    try:
-        table.column(name, "number")
-    except ValueError:
-        return False
-    return True
+def _varied(target: Column) -> Column:
+    if target.nunique() < 2:
+        raise ValueError(f"the target {target.name!r} has {'only one value' if len(target) else 'no values'}")
+    return target
+
+
+def ends_in_total(table: Table) -> bool:
+    """Whether the last row starts with a word such as Total, which its column holds nowhere else."""
+    name, cell = next(iter(table.cells.iloc[-1].loc[lambda row: row.notna() & (row != "")].items()))
+    return isinstance(cell, str) and bool(_TOTAL.fullmatch(cell)) and (table.cells[name] == cell).sum() == 1
 
 
 def is_identifier(column: Column) -> bool:
     """Text that hardly repeats, or whole numbers that never do and either count the rows or are named like a key."""
     if column.dtype == "category":
-        labels = column[column != ""]
+        labels = column[without_markers(column) != ""]
         return labels.nunique() > max(_DISTINCT * len(labels), _MOST_NUMBERED_CLASSES - 1)
     if column.dtype.kind != "f" or not (column % 1 == 0).all() or not column.is_unique:
         return False
-    counts_rows = column.min() in (0, 1) and np.ptp(column) == len(column) - 1 and column.is_monotonic_increasing
-    return counts_rows or bool(_IDENTIFIER.search(str(column.name)))
+    name, is_run = str(column.name), np.ptp(column) == len(column) - 1 and column.is_monotonic_increasing
+    counts_rows = is_run and (column.min() in (0, 1) or name.lower().endswith("id")) and not _CLOCK.search(name)
+    return counts_rows or bool(_IDENTIFIER.search(name))

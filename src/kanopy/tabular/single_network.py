@@ -21,7 +21,7 @@ def single_network(examples: Examples, hidden: int | None, grid: int | None, see
     return KAN(widths, BSpline(grid), seed=seed, dtype=torch.float64)
 
 
-def train_single(model: KAN, examples: Examples, seed: int) -> History:
+def train_single(model: KAN, examples: Examples, seed: int, has_bar: bool) -> History:
     x, y, weights, _ = examples
     held_out, rows = np.split(np.random.default_rng(seed).permutation(len(x)), [int(_HELD_OUT * len(x))])
     return fit(
@@ -32,6 +32,6 @@ def train_single(model: KAN, examples: Examples, seed: int) -> History:
         validation=(x[held_out], y[held_out]) if len(held_out) else None,
         loss="cross_entropy" if examples.has_classes else "mse",
         sparsity=_SPARSITY,
-        progress=False,
+        progress=has_bar,
         seed=seed,
     )

@@ -49,7 +49,7 @@ class Table:
     def column(self, name: str, kind: Kind | None = None) -> Column:
         cells = self.cells[self.find(name)]
         try:
-            return as_kind(cells, kind or kind_of(cells), replace(self.spelling, usual_decimal=lambda: self._decimal))
+            return as_kind(cells, kind or kind_of(cells), replace(self.spelling, usual_decimal=lambda: self.decimal))
         except CellError as error:
             raise ValueError(f"{self.path}, {error}{'; ' if error.advice else ''}{error.advice}") from error
 
@@ -82,8 +82,10 @@ class Table:
         return Samples(names, target, self.numbers(names), self.numbers([target]))
 
     @cached_property
-    def _decimal(self) -> str | None:
+    def decimal(self) -> str | None:
         """The mark of the columns that show theirs, if they agree."""
+        if self.spelling.decimal:
+            return self.spelling.decimal
         numeric = (each for _, each in self.cells.items() if is_text(each) and kind_of(each) == "number")
         marks = Counter(filter(None, map(decimal_mark, numeric)))
         return next(iter(marks)) if len(marks) == 1 else None

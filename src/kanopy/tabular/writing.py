@@ -23,6 +23,8 @@ def write_csv(columns: Mapping[Any, Any], stream: TextIO, decimal: str | None = 
 def _defused(cells: Column) -> Column:
     if types.is_numeric_dtype(cells) or types.is_datetime64_any_dtype(cells):
         return cells
+    if types.is_timedelta64_dtype(cells):
+        return cells.map(str, "ignore")  # pandas would drop the clock from whole days, and "2 days" reads as 2
     text = cells.astype("string")
     is_formula = (text.str.match(_FORMULA, na=False) & ~text.str.fullmatch(_PLAIN_NUMBER, na=False)).to_numpy(bool)
     return cells.astype(object).mask(is_formula, "'" + text[is_formula]) if is_formula.any() else cells

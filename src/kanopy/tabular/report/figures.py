@@ -84,6 +84,7 @@ def _draw_curves(axes: Axes, effect: Effect, outputs: Sequence[int]) -> None:
     heights = 0.22 * counts / counts.max()
     axes.stairs(heights, bins, fill=True, color=_DATA_COLOUR, transform=axes.get_xaxis_transform(), zorder=0)
     if data.dtype.kind == "M":
+        axes.set_xlim(*ends)  # a margin could run past the year 9999
         axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=6))
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
 
@@ -92,8 +93,8 @@ def _draw_levels(axes: Axes, effect: Effect, outputs: Sequence[int]) -> None:
     places, shares = np.arange(len(effect.points)), effect.column.value_counts(normalize=True)[effect.points]
     if len(outputs) == 1:
         axes.hlines(places, *effect.band[..., outputs[0]], color=COLOURS[0], alpha=0.25, linewidth=6)
-    for output, colour in zip(outputs, COLOURS, strict=False):
-        axes.plot(effect.mean[:, output], places, "o", color=colour)
+    for output, colour, shift in zip(outputs, COLOURS, np.linspace(-0.3, 0.3, len(outputs) + 2)[1:], strict=False):
+        axes.plot(effect.mean[:, output], places + shift, "o", color=colour)
     labels = (f"{each:g}" if isinstance(each, float) else str(each) for each in pd.Index(effect.points))
     axes.set_yticks(
         places, [f"{_short(each, 16) or 'empty'} ({share:.0%})" for each, share in zip(labels, shares, strict=True)]

@@ -7,16 +7,17 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from kanopy.network import attribute, sample_rows
+from kanopy.network import sample_rows
 from kanopy.plots import plot
 from kanopy.symbolic import formula, to_text
+from kanopy.tabular.cells import NO_VALUE, Column, plain
 from kanopy.tabular.columns import as_labels
+from kanopy.tabular.estimators import importances
 from kanopy.tabular.fitting import TableFit
 from kanopy.tabular.numbers import Array
 from kanopy.tabular.predictors import Predictor
 from kanopy.tabular.report.effects import effect_of
 from kanopy.tabular.report.figures import COLOURS, address, effect_figure, report_style, residual_figures, shared_limits
-from kanopy.tabular.roles import read_target
 from kanopy.tabular.scores import Scores, classification_scores, regression_scores, shown
 from kanopy.tabular.tables import Table
 
@@ -44,7 +45,7 @@ def table_report(predictor: Predictor, table: Table, targets: Sequence[str] = ()
     if len(inputs) < 2:
         raise ValueError(f"a report needs at least 2 rows, but {table.path} has {len(inputs)}")
     if predictor.classes:
-        truth = pd.DataFrame({name: read_target(table, name, "classification")[0] for name in names})
+        truth = pd.DataFrame({name: _as_classes(table.column(name, "category"), predictor.classes) for name in names})
     else:
         truth = table.frame(dict.fromkeys(names, "number")).dropna()
     notes, errors = [f"{len(inputs)} rows of {inputs.shape[1]} inputs.", *predictor.notes(inputs)], {}
@@ -56,15 +57,24 @@ def table_report(predictor: Predictor, table: Table, targets: Sequence[str] = ()
     return _page(predictor, inputs, table.path.name, notes, errors)
 
 
+def _as_classes(labels: Column, classes: list[str]) -> Column:
+    """As the model spells them, without the empty cells."""
+    spellings = {key: each for each in classes for key in (plain(each), f"{each}.0")}
+    known = labels.astype(object).map(lambda each: each if each in classes else spellings.get(plain(each), each))
+    return known[known.isin(classes) | ~known.map(str.lower).isin(NO_VALUE)]
+
+
 def _page(predictor: Predictor, inputs: pd.DataFrame, source: str, notes: list[str], errors: dict[str, Any]) -> str:
     features = predictor.features(_some(inputs, _NETWORK_ROWS))
     estimator, network = predictor.estimator, predictor.network
-    scores = estimator.feature_importances_ if estimator else attribute(network, features).inputs
-    importances = pd.Series(scores / (scores.sum() or 1), inputs.columns).sort_values(ascending=False, kind="stable")
+    owners = estimator.features_.owners() if estimator else list(range(inputs.shape[1]))
+    shares = pd.Series(importances(network, features, owners, inputs.shape[1]), inputs.columns).sort_values(
+        ascending=False, kind="stable"
+    )
     networks = estimator.networks_ if estimator else [network]
     names = None if network.input_names else list(inputs.columns)
     with report_style():
-        effects = _effects(predictor, inputs, list(importances.index[:_EFFECTS]))
+        effects = _effects(predictor, inputs, list(shares.index[:_EFFECTS]))
         picture = plot(networks[0], features, names, predictor.output_names(), panels=0)
         drawing = {"picture": address(picture), "width": round(60 * picture.get_figwidth())}
     pages = Environment(loader=PackageLoader("kanopy.tabular.report", "."), autoescape=True, undefined=StrictUndefined)
@@ -74,8 +84,8 @@ def _page(predictor: Predictor, inputs: pd.DataFrame, source: str, notes: list[s
         notes=notes,
         errors=errors,
         formulas=_formulas(predictor, names),
-        importances=importances[:_IMPORTANCES].to_dict(),
-        inputs=len(importances),
+        importances=shares[:_IMPORTANCES].to_dict(),
+        inputs=len(shares),
         effects=effects,
         network=drawing | {"count": len(networks), "shape": networks[0].shape(), "is_encoded": bool(estimator)},
     )
