@@ -1,6 +1,7 @@
 """The estimators against gradient boosting, an explainable boosting machine and an MLP, all at their defaults."""
 
 import argparse
+import os
 import time
 import warnings
 from pathlib import Path
@@ -36,7 +37,7 @@ def build(name: str, has_classes: bool, seed: int) -> Any:
     }[name][has_classes]
     model = kind(random_state=seed)
     if name == "EBM":
-        return model.set_params(n_jobs=-1)  # by default it leaves a core free
+        return model.set_params(n_jobs=1)
     if name != "MLP":
         return model
     columns = make_column_transformer(
@@ -54,31 +55,38 @@ def read(path: Path, target: str) -> tuple[pd.DataFrame, pd.Series]:
     return table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category")), y
 
 
+def seconds_to_fit(name: str, model: Any, x: Any, y: Any) -> float:
+    """The EBM gets the best that it could do on all cores: its processor time on one, divided by their number."""
+    clock = (lambda: time.process_time() / (os.cpu_count() or 1)) if name == "EBM" else time.perf_counter
+    start = clock()
+    model.fit(x, y)
+    return clock() - start
+
+
 def compare(title: str, tables: dict[str, Any], has_classes: bool, names: list[str], splits: int) -> None:
-    print_header(title, ["Table", *names, "Over boosting", *(f"{name}, s" for name in names)])
+    print_header(title, ["Table", *names, "First over second", *(f"{name}, s" for name in names)])
     ratios = []
     for table, (x, y) in tables.items():
         results = np.zeros((len(names), 2))
         for seed in range(splits):
             train_x, test_x, train_y, test_y = train_test_split(x, y, test_size=0.2, random_state=seed)
             for result, name in zip(results, names, strict=True):
-                model, start = build(name, has_classes, seed), time.perf_counter()
-                model.fit(train_x, train_y)
-                result[1] += (time.perf_counter() - start) / splits
+                model = build(name, has_classes, seed)
+                result[1] += seconds_to_fit(name, model, train_x, train_y) / splits
                 if has_classes:
                     result[0] += log_loss(test_y, model.predict_proba(test_x), labels=model.classes_) / splits
                 else:
                     result[0] += root_mean_squared_error(test_y, model.predict(test_x)) / splits
-        ratios.append(results[0, 0] / results[1, 0])
+        ratios.append(results[0, 0] / results[:2, 0][-1])
         print_row([table, *results[:, 0], ratios[-1], *results[:, 1]])
-    print(f"\nThe geometric mean of Kanopy over boosting is {np.exp(np.mean(np.log(ratios))):.3f}.")
+    print(f"\nThe geometric mean of the first over the second is {np.exp(np.mean(np.log(ratios))):.3f}.")
 
 
-def scale() -> None:
+def scale(names: list[str]) -> None:
     print_header("Friedman's first function", ["Rows x columns", "Model", "RMSE", "Fit, s", "Fit, MB", "Predict, s"])
     for rows, columns in (1_000_000, 20), (2000, 1000):
         (x, y), (fresh_x, fresh_y) = (datasets.make_friedman1(rows, columns, noise=1, random_state=n) for n in (1, 2))
-        for name in MODELS[:2]:
+        for name in (each for each in MODELS[:2] if each in names):
             model, start = build(name, False, 0), time.perf_counter()
             memory = peak_megabytes(lambda model=model, x=x, y=y: model.fit(x, y))
             fitted = time.perf_counter()
@@ -90,18 +98,19 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help=f"a folder with tables/NAME.csv for penguins, {', '.join(TARGETS)}")
     parser.add_argument("--splits", type=int, default=5)
-    parser.add_argument(
-        "--quick", action="store_true", help="leave out the EBM and the MLP, which take most of the time"
-    )
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS, help="the EBM takes over an hour")
+    parser.add_argument("--tables", nargs="+", help="only these; scale is the two made-up large ones")
     arguments = parser.parse_args()
-    folder, names = arguments.data / "tables", MODELS[: 2 if arguments.quick else 4]
+    folder, names = arguments.data / "tables", arguments.models
     warnings.simplefilter("ignore")
     classes = {"penguins": read(folder / "penguins.csv", "species")} | {
         name: getattr(datasets, f"load_{name}")(return_X_y=True, as_frame=True)
         for name in ("breast_cancer", "wine", "digits")
     }
     kp.KANClassifier(steps=5).fit(*classes["wine"])  # loads the kernels
-    scale()
+    if "scale" in (arguments.tables or ["scale"]):
+        scale(names)
     values = {name: read(folder / f"{name}.csv", target) for name, target in TARGETS.items()}
-    compare("Test RMSE", values, False, names, arguments.splits)
-    compare("Test log loss", classes, True, names, arguments.splits)
+    for title, tables in ("Test RMSE", values), ("Test log loss", classes):
+        if chosen := {name: each for name, each in tables.items() if name in (arguments.tables or tables)}:
+            compare(title, chosen, tables is classes, names, arguments.splits)
