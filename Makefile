@@ -31,6 +31,7 @@ bench: .venv/bench.stamp
 	$(BIN)/python benchmarks/resources.py
 	$(BIN)/python benchmarks/convolutions.py
 	$(BIN)/python benchmarks/readable.py
+	$(BIN)/python benchmarks/equations.py
 	$(if $(DATA),$(BIN)/python benchmarks/real_data.py "$(DATA)")
 	$(if $(DATA),$(BIN)/python benchmarks/tables.py "$(DATA)")
 	$(BIN)/python benchmarks/formulas.py benchmarks/formulas-fresh.csv

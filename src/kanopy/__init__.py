@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kanopy import nn, vision
+    from kanopy import nn, pde, vision
     from kanopy.bases import Basis, BSpline, Chebyshev, Legendre, Power, ReLUBasis
     from kanopy.discovery import Discovery, discover, tidy
     from kanopy.functions import Function
@@ -72,6 +72,7 @@ __all__ = [
     "from_formula",
     "load",
     "nn",
+    "pde",
     "plot",
     "predict",
     "prune",
@@ -110,7 +111,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("nn", "vision"):
+    if name in ("nn", "pde", "vision"):
         return import_module(f"kanopy.{name}")
     for package, names in _HOMES.items():
         if name in names.split():

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from kanopy.cli import demo, images, tables
+from kanopy.cli import demo, equations, images, tables
 
 app = typer.Typer(
     help="Fit Kolmogorov-Arnold networks to data.",
@@ -13,7 +13,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in demo.demo, tables.fit, tables.predict, tables.report, tables.formula, images.images:
+for command in demo.demo, tables.fit, tables.predict, tables.report, tables.formula, equations.solve, images.images:
     app.command()(command)
 
 

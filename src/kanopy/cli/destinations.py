@@ -20,6 +20,12 @@ def check_destinations(files: dict[str, Path | None], source: Path | None, model
             taken[path.resolve()] = f"the file of {option}"
 
 
+def prepare_folder(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK):
+        raise ValueError(f"cannot write in the folder {folder}")
+
+
 def check_figures_folder(folder: Path, files: list[Path | None], source: Path | None) -> None:
     place, taken = folder.resolve(), [each.resolve() for each in files if each]
     if any(each in taken or each.is_file() for each in (place, *place.parents)):

@@ -72,11 +72,14 @@ def sum_edges(edges: Edges, operands: Operands, backend: str = "auto") -> Tensor
 
 
 def write_jacobian(
-    edges: Edges, x: Tensor, cotangent: Tensor, of_coefficients: Tensor, of_base: Tensor | None, backend: str = "auto"
+    edges: Edges, operands: Operands, of_coefficients: Tensor, of_base: Tensor | None, backend: str = "auto"
 ) -> None:
-    """Write each row's own gradient of the coefficients and base weight, into columns of a `jacobian_buffer`."""
-    write = launch.jacobian if _has_kernel(edges, x, backend) else reference.jacobian
-    write(edges, x, cotangent, of_coefficients, of_base)
+    """Write each row's own gradient of the coefficients and base weight, into columns of a `jacobian_buffer`.
+
+    With a scale, the gradient is that of one term among several, and is added to the columns.
+    """
+    write = launch.jacobian if _has_kernel(edges, operands.x, backend) else reference.jacobian
+    write(edges, operands, of_coefficients, of_base)
 
 
 def jacobian_buffer(rows: int, columns: int, like: Tensor) -> Tensor:

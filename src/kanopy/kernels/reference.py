@@ -41,7 +41,10 @@ def input_gradient(edges: Edges, operands: Operands) -> Tensor:
     return torch.autograd.grad(y, scale, operands.cotangent, create_graph=True)[0]
 
 
-def jacobian(edges: Edges, x: Tensor, cotangent: Tensor, of_coefficients: Tensor, of_base: Tensor | None) -> None:
-    of_coefficients.copy_(einsum("rin,ro->rino", edges.basis.features(x), cotangent).flatten(1))
-    if of_base is not None:
-        of_base.copy_(einsum("ri,ro->rio", edges.base_values(x), cotangent).flatten(1))
+def jacobian(edges: Edges, operands: Operands, of_coefficients: Tensor, of_base: Tensor | None) -> None:
+    x, scale, cotangent = operands.x, operands.scale, operands.cotangent
+    for columns, features in (of_coefficients, edges.basis.features(x)), (of_base, edges.base_values(x)):
+        if columns is not None and scale is None:
+            columns.copy_(einsum("ri...,ro->ri...o", features, cotangent).flatten(1))
+        elif columns is not None:
+            columns.add_(einsum("ri...,ri,ro->ri...o", features, scale, cotangent).flatten(1))

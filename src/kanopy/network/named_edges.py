@@ -37,21 +37,21 @@ class NamedEdges(torch.nn.Module):
             groups[function].keys.append(f"{i}_{j}")
             groups[function].inputs.append(i)
             groups[function].outputs.append(j)
-        self._groups = list(groups.values())
+        self.groups = list(groups.values())
 
     def constants(self, pair: Pair) -> Parameter:
         return getattr(self, "{}_{}".format(*pair))
 
     def forward(self, x: Tensor, sums: Tensor) -> Tensor:
         """`sums` with these edges added."""
-        for function, keys, inputs, outputs in self._groups:
+        for function, keys, inputs, outputs in self.groups:
             values = named_curve(function, torch.stack([getattr(self, key) for key in keys]), x[..., inputs])
             sums = sums.index_add(-1, torch.tensor(outputs, device=x.device), values.to(sums.dtype))
         return sums
 
     def row_gradients(self, x: Tensor, cotangent: Tensor) -> Iterator[tuple[Parameter, Tensor]]:
         """Each edge's constants, with every row's own gradient of them."""
-        for function, keys, inputs, outputs in self._groups:
+        for function, keys, inputs, outputs in self.groups:
             parameters = [getattr(self, key) for key in keys]
             copies = torch.stack(parameters).detach().expand(len(x), -1, -1).requires_grad_()
             with torch.enable_grad():

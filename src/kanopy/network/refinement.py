@@ -80,7 +80,7 @@ def move_knots(
             new = subdivided(old, intervals)
         else:
             new = placed(old, nodes[index], intervals, placement, basis.degree, errors)
-        _move_curves(layer, basis.with_knots(new), nodes[index].sample.numpy())
+        move_curves(layer, basis.with_knots(new), nodes[index].sample.numpy())
 
 
 @torch.no_grad()
@@ -99,7 +99,7 @@ def cover_nodes(layer: KANLinear, values: NodeValues, nodes: list[int]) -> None:
         for own, held in zip(basis.parameters(), layer.basis.parameters(), strict=True):
             own.requires_grad_(held.requires_grad)[~moves] = held[~moves]
         kept = layer.coefficients[~moves]
-        _move_curves(layer, basis, values.sample.numpy())
+        move_curves(layer, basis, values.sample.numpy())
         layer.coefficients[~moves] = kept
 
 
@@ -107,7 +107,7 @@ def _array(tensor: Tensor) -> Array:
     return tensor.cpu().double().numpy()
 
 
-def _move_curves(layer: KANLinear, basis: GridBasis, values: Array) -> None:
+def move_curves(layer: KANLinear, basis: GridBasis, values: Array) -> None:
     """Match the old curves in every new interval, so that the solve has full rank, and again where the data are."""
     anchors = np.sort(values, axis=0)[np.linspace(0, len(values) - 1, _ANCHORS).round().astype(int)]
     anchors = anchors.clip(*_array(basis.knots[:, [0, -1]].T))

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from kanopy.training.losses import UserLoss
 from kanopy.training.smoothing import Columns, LayerPenalty
-from kanopy.training.task import Score, Task
+from kanopy.training.task import Objective, Score, Task
 
 _SAMPLE_ROWS = 512
 # Hidden nodes can bend to noise in more ways than the curvature at one point shows. Counting each direction 1.4 times,
@@ -22,18 +22,20 @@ _CAUTION = 1.4
 
 
 @torch.no_grad()
-def begin_stage(task: Task, score: Score) -> None:
+def begin_stage(task: Objective, score: Score) -> None:
     """Fit the penalty to the present knots. No term may start out costing more than the evidence could ever ask."""
-    task.smoothing.follow_knots()
-    noise = max(abs(score.balanced), 1e-40) if task.loss.has_noise_level else 1.0
-    for penalty in task.smoothing.layers if task.smoothing.is_automatic else ():
+    task.smoothing.follow_knots(task.rows)
+    if not task.smoothing.is_automatic:
+        return
+    noise = max(abs(score.balanced), 1e-40) if task.degrees_of_freedom else 1.0
+    for penalty in task.smoothing.layers:
         most = noise * penalty.layer.coefficients.numel()
         pairs = zip(penalty.strengths, penalty.terms(), strict=True)
         penalty.set_strengths([strength * most / max(term, most) for strength, term in pairs])
 
 
 @torch.no_grad()
-def weigh_evidence(task: Task, score: Score, hessian: Tensor, columns: Columns) -> float:
+def weigh_evidence(task: Objective, score: Score, hessian: Tensor, columns: Columns) -> float:
     """Update the strengths from half the penalised Hessian, and return the gain in log evidence that this promises."""
     floor = 1e-13 * hessian.diagonal().max()
     factor, failed = torch.linalg.cholesky_ex(hessian + floor * torch.eye(len(hessian)).to(hessian), upper=True)
@@ -97,14 +99,13 @@ def _overruled(penalty: LayerPenalty, after: list[float]) -> list[float]:
 
 
 def _update(
-    task: Task, score: Score, overruled: list[list[float]], fitted: float, factor: float, most_change: float
+    task: Objective, score: Score, overruled: list[list[float]], fitted: float, factor: float, most_change: float
 ) -> float:
     """Each direction, in `overruled` and in `fitted`, counts `factor` times."""
     overruled, fitted = [[factor * each for each in layer] for layer in overruled], factor * fitted
-    model: Any = task.model
-    noise, residuals, gain = 1.0, len(task.data) * model.widths[-1], 0.0
-    if task.loss.has_noise_level:
-        noise = max(abs(score.balanced) * len(task.data) / max(residuals - fitted, 0.05 * residuals), 1e-40)
+    noise, gain = 1.0, 0.0
+    if residuals := task.degrees_of_freedom:
+        noise = max(abs(score.balanced) * task.rows / max(residuals - fitted, 0.05 * residuals), 1e-40)
     # Edges that sparsity holds at zero look like proof that curves are small. Believing it would shrink the live ones
     # without end, while the next layer made up for it, until their nodes were lost in rounding.
     most_rise = 1 if task.sparsity else most_change

@@ -2,19 +2,19 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import torch
 from torch import Tensor
-from torch.nn import Parameter
 
 from kanopy.checks import non_negative, whole_number
 from kanopy.training.evidence import weigh_evidence
 from kanopy.training.linearisation import NormalEquations
-from kanopy.training.task import Step, Steps, Task, assign_weights, flat_weights, rough_settings
+from kanopy.training.task import Objective, Score, Step, Steps, assign_weights, flat_weights, rough_settings
 
 _WINDOW = 5  # steps whose gains are held against the tolerance together
 _STEPS_PER_EVIDENCE = 4  # weighing it costs about as much as a step
+_CORRECTIONS, _GOOD_SHARE = 3, 0.9  # of one step, until it gains this much of what it promised
 _ROUNDING = 1e-29  # a balanced loss that float64 cannot improve on
 
 
@@ -35,11 +35,10 @@ class LevenbergMarquardt:
         whole_number("steps", self.steps)
         non_negative("tolerance", self.tolerance)
 
-    def run(self, task: Task, is_last: bool) -> Steps:
+    def run(self, task: Objective, is_last: bool) -> Steps:
         steps, tolerance = (self.steps, self.tolerance) if is_last else rough_settings(self.steps, self.tolerance)
-        parts: Any = task.model, task.data, task.loss
-        equations, smoothing = NormalEquations(*parts), task.smoothing
-        search = _DampedSearch(task, equations.parameters)
+        equations, smoothing = task.normal_equations(), task.smoothing
+        search = _DampedSearch(task, equations)
         gains: list[float] = []
         evidence_gain = math.inf if smoothing.is_automatic else 0.0
         for step in range(1, steps + 1):
@@ -51,7 +50,7 @@ class LevenbergMarquardt:
             gains.append(search.step(*task.penalised(gram, gradient, equations.columns)))
             yield Step(search.score, step / steps)
             # A share g of the loss is worth g * rows / 2 in log evidence.
-            is_settled = evidence_gain < max(0.5, tolerance * len(task.data) / 2)
+            is_settled = evidence_gain < max(0.5, tolerance * task.rows / 2)
             if search.score.balanced < _ROUNDING or (
                 step >= _WINDOW and sum(gains[-_WINDOW:]) <= tolerance and is_settled
             ):
@@ -62,15 +61,15 @@ class LevenbergMarquardt:
 class _DampedSearch:
     """Damping is nearly a multiple of the identity. Nielsen's rule sets it from how well each gain was predicted."""
 
-    def __init__(self, task: Task, parameters: list[Parameter]) -> None:
-        self._task, self._parameters = task, parameters
+    def __init__(self, task: Objective, equations: NormalEquations) -> None:
+        self._task, self._equations, self._parameters = task, equations, equations.parameters
         self.score = task.score()
-        self._damping = 0.01 * len(task.data) * min(self.score.balanced, 1)
+        self._damping = 0.01 * task.rows * min(self.score.balanced, 1)
 
     def step(self, hessian: Tensor, gradient: Tensor) -> float:
         """Move the model to better weights, if there are any nearby, and return the share of the loss gained."""
         task, weights, diagonal = self._task, flat_weights(self._parameters), hessian.diagonal().clone()
-        before = self.score.balanced * len(task.data) + task.penalty()
+        before = self.score.balanced * task.rows + task.penalty()
         self._damping = damping = max(self._damping, 1e-15 * diagonal.max().item(), 1e-300)
         # A weight that the data hardly touch is hardly damped, so the penalty can smooth it at once.
         shape = diagonal / (diagonal + 1e-3 * diagonal.median() + 1e-300) + 1e-6
@@ -79,10 +78,9 @@ class _DampedSearch:
             factor, failed = torch.linalg.cholesky_ex(hessian, upper=True)
             if not failed:
                 move = torch.cholesky_solve(-gradient.unsqueeze(1), factor, upper=True).squeeze(1)
-                assign_weights(self._parameters, weights + move)
-                score = task.score()
-                gain = before - score.balanced * len(task.data) - task.penalty()
                 promised = (move @ (damping * shape * move - gradient)).item()
+                score, after = self._follow_valley(weights, move, factor, before - _GOOD_SHARE * promised)
+                gain = before - after
                 if gain > 0:  # never true of NaN
                     self._damping = damping * max(0.2, 1 - (2 * gain / max(promised, gain) - 1) ** 3)
                     self.score = score
@@ -92,3 +90,22 @@ class _DampedSearch:
             damping *= 2**attempt
         assign_weights(self._parameters, weights)
         return 0.0
+
+    def _try(self, weights: Tensor) -> tuple[Score, float]:
+        assign_weights(self._parameters, weights)
+        score = self._task.score()
+        return score, score.balanced * self._task.rows + self._task.penalty()
+
+    def _follow_valley(self, weights: Tensor, straight: Tensor, factor: Tensor, goal: float) -> tuple[Score, float]:
+        """A long step leaves a curved valley. The same factor leads back into it, as in geodesic acceleration."""
+        move, (score, value) = straight, self._try(weights + straight)
+        for _ in range(_CORRECTIONS):
+            if not value > goal or (bend := self._equations.bend(move)) is None:
+                break
+            corrected = straight - torch.cholesky_solve(bend.unsqueeze(1), factor, upper=True).squeeze(1)
+            new_score, new_value = self._try(weights + corrected)
+            if not new_value < value:
+                assign_weights(self._parameters, weights + move)
+                break
+            move, score, value = corrected, new_score, new_value
+        return score, value

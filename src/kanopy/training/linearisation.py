@@ -4,7 +4,8 @@ One row's Jacobian for a layer is its basis values times the gradient at the lay
 gives the rows of a whole chunk.
 """
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate, pairwise
 
@@ -12,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-from kanopy.kernels import add_gram, jacobian_buffer, write_jacobian
+from kanopy.kernels import Operands, add_gram, jacobian_buffer, write_jacobian
 from kanopy.network import KAN, EditedLayer
 from kanopy.nn import KANLinear
 from kanopy.training.data import Batch, Rows
@@ -21,25 +22,46 @@ from kanopy.training.losses import Loss
 _JACOBIAN_NUMBERS = 1 << 20  # held at once, whatever the number of rows: 8 MB stays in the last-level cache
 
 
-class NormalEquations:
-    def __init__(self, model: KAN, data: Rows, loss: Loss) -> None:
-        self._model, self._data, self._loss = model, data, loss
-        self.parameters = [each for each in model.parameters() if each.requires_grad]
-        self._size = sum(each.numel() for each in self.parameters)
+class NormalEquations(ABC):
+    """Sums J'J and J'r over the chunks of a Jacobian that a subclass writes."""
+
+    def __init__(self, parameters: Sequence[Parameter], rows: int, backend: str, keeps_all: bool = False) -> None:
+        self.parameters, self._backend = [each for each in parameters if each.requires_grad], backend
+        self.size = sum(each.numel() for each in self.parameters)
         # The residuals follow the trainable weights as one more column, so that J'J holds J'r. Frozen weights go last.
-        order = [*self.parameters, torch.empty(1), *(each for each in model.parameters() if not each.requires_grad)]
+        order = [*self.parameters, torch.empty(1), *(each for each in parameters if not each.requires_grad)]
         ends = [0, *accumulate(each.numel() for each in order)]
         self.columns = {each: slice(*span) for each, span in zip(order, pairwise(ends), strict=True)}
-        self._jacobian = jacobian_buffer(min(len(data), max(256, _JACOBIAN_NUMBERS // ends[-1])), ends[-1], order[0])
+        rows = rows if keeps_all else min(rows, max(256, _JACOBIAN_NUMBERS // ends[-1]))
+        self.buffer = jacobian_buffer(rows, ends[-1], order[0])
+
+    @abstractmethod
+    def jacobians(self) -> Iterator[Tensor]:
+        """Rows of `buffer`, newly written, with the residuals in column `size`."""
+
+    def bend(self, move: Tensor) -> Tensor | None:
+        """J' times what J failed to predict of the residuals that were last scored, `move` away. It needs all of J."""
+        return None
 
     def __call__(self) -> tuple[Tensor, Tensor]:
-        """J'J and J'r at the model's present weights."""
-        gram = self._jacobian.new_zeros(self._size + 1, self._size + 1)
+        """The upper triangle of J'J, and J'r, at the present weights."""
+        gram = self.buffer.new_zeros(self.size + 1, self.size + 1)
         with _held_still(self.parameters):
-            for batch in self._data.chunks(len(self._jacobian)):
-                for jacobian in self._jacobians(batch):
-                    add_gram(jacobian[:, : self._size + 1], gram, self._model.layers[0].backend)
+            for jacobian in self.jacobians():
+                add_gram(jacobian[:, : self.size + 1], gram, self._backend)
         return gram[:-1, :-1].triu(), gram[:-1, -1]
+
+
+class RowEquations(NormalEquations):
+    """Of a loss on rows of data."""
+
+    def __init__(self, model: KAN, data: Rows, loss: Loss) -> None:
+        super().__init__(list(model.parameters()), len(data), model.layers[0].backend)
+        self._model, self._data, self._loss = model, data, loss
+
+    def jacobians(self) -> Iterator[Tensor]:
+        for batch in self._data.chunks(len(self.buffer)):
+            yield from self._jacobians(batch)
 
     def _jacobians(self, batch: Batch) -> Iterator[Tensor]:
         """One matrix for each of the residuals that a row has."""
@@ -54,24 +76,24 @@ class NormalEquations:
                 residuals * batch.weights.sqrt()[:, None],
                 directions * batch.weights.sqrt()[:, None, None],
             )
-        jacobian = self._jacobian[: len(residuals)]
+        jacobian = self.buffer[: len(residuals)]
         for residual, direction in zip(residuals.T, directions.unbind(1), strict=True):
             is_direct = nodes[-1] is sums[0]
             cotangents = [direction] if is_direct else torch.autograd.grad(nodes[-1], sums, direction, True)
             for layer, x, cotangent in zip(layers, nodes, cotangents, strict=False):
                 self._write_layer(jacobian, layer, x.detach(), cotangent)
-            jacobian[:, self._size] = residual
+            jacobian[:, self.size] = residual
             yield jacobian
 
     def _is_trained(self, parameter: Tensor | None) -> bool:
-        return parameter is not None and self.columns[parameter].start < self._size
+        return parameter is not None and self.columns[parameter].start < self.size
 
     def _write_layer(self, jacobian: Tensor, layer: KANLinear, x: Tensor, cotangent: Tensor) -> None:
         of_coefficients = jacobian[:, self.columns[layer.coefficients]]
         of_base = None if layer.base_weight is None else jacobian[:, self.columns[layer.base_weight]]
         has_curves = self._is_trained(layer.coefficients) or self._is_trained(layer.base_weight)
         if has_curves:
-            write_jacobian(layer.edges(), x, cotangent, of_coefficients, of_base, layer.backend)
+            write_jacobian(layer.edges(), Operands(x, cotangent=cotangent), of_coefficients, of_base, layer.backend)
         # Such as the ends of ReLU bumps.
         others: dict[str, Tensor] = dict(layer.basis.named_parameters("basis"))
         if isinstance(layer, EditedLayer):

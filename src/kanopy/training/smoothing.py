@@ -100,7 +100,8 @@ class Smoothing:
         self.layers = [] if strength == 0 else [LayerPenalty(layer, strengths) for layer in layers]
         self.strength, self.is_automatic, self._rows = strength, strength is None and bool(layers), rows
 
-    def follow_knots(self) -> None:
+    def follow_knots(self, rows: int) -> None:
+        self._rows = rows
         for each in self.layers:
             each.follow_knots(self._rows, self.is_automatic)
 

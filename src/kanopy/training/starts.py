@@ -46,7 +46,7 @@ def choose_start(model: KAN, task: Task, grid: int | None, placement: str) -> No
             layer.reset_parameters(generator)
         move_knots(candidate, rows.inputs[0], grid, placement, None)
         trial = Task(candidate, rows, task.loss, Smoothing(candidate, task.smoothing.strength, len(rows)))
-        trial.smoothing.follow_knots()
+        trial.smoothing.follow_knots(len(rows))
         results.append((deque(LevenbergMarquardt(_STEPS).run(trial, True), maxlen=1)[0].score.balanced, candidate))
         if results[-1][0] < _GOOD_ENOUGH:
             break

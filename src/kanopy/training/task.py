@@ -1,14 +1,16 @@
 """What an optimiser works on, and what it gives back."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Generator
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 from torch.nn import Module, Parameter
 
 from kanopy.training.data import Batch, Data
+from kanopy.training.linearisation import NormalEquations, RowEquations
 from kanopy.training.losses import Loss
 from kanopy.training.smoothing import Columns, Smoothing
 from kanopy.training.sparsity import Sparsity
@@ -21,16 +23,26 @@ class Score(NamedTuple):
     reported: float
 
 
-@dataclass
-class Task:
-    model: Module
-    data: Data
-    loss: Loss
+class Objective(ABC):
+    """A loss over some rows, and its penalties: all that Levenberg-Marquardt needs to know."""
+
     smoothing: Smoothing
     sparsity: Sparsity | None = None
 
-    def parameters(self) -> list[Parameter]:
-        return [each for each in self.model.parameters() if each.requires_grad]
+    @property
+    @abstractmethod
+    def rows(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def degrees_of_freedom(self) -> int | None:
+        """The number of residuals, if the loss is their mean square and so shows their noise."""
+
+    @abstractmethod
+    def score(self) -> Score: ...
+
+    @abstractmethod
+    def normal_equations(self) -> NormalEquations: ...
 
     def _penalties(self) -> list[Smoothing | Sparsity]:
         return [self.smoothing, self.sparsity] if self.sparsity else [self.smoothing]
@@ -55,6 +67,33 @@ class Task:
         for each in self._penalties():
             each.add_half_hessian(hessian, gradient, columns)
         return hessian, gradient
+
+
+@dataclass
+class Task(Objective):
+    """Fitting a model to data."""
+
+    model: Module
+    data: Data
+    loss: Loss
+    smoothing: Smoothing
+    sparsity: Sparsity | None = None
+
+    def parameters(self) -> list[Parameter]:
+        return [each for each in self.model.parameters() if each.requires_grad]
+
+    @property
+    def rows(self) -> int:
+        return len(self.data)
+
+    @property
+    def degrees_of_freedom(self) -> int | None:
+        model: Any = self.model
+        return len(self.data) * model.widths[-1] if self.loss.has_noise_level else None
+
+    def normal_equations(self) -> NormalEquations:
+        parts: Any = self.model, self.data, self.loss
+        return RowEquations(*parts)
 
     def sums(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The balanced and the reported loss, summed over a batch. Only the first can be differentiated."""

@@ -8,11 +8,11 @@ from kanopy.kernels.cpu.simd import Pointer, any_nonzero, load, registers, store
 
 @inlined
 def jacobian(variant: Variant, address: Pointer, workspace: int, task: int) -> None:
-    """Each row's own gradient of the weights, for one block of rows."""
+    """Each row's own gradient of the weights, for one block of rows. With a scale, it is added to what is there."""
     job, lanes = read_job(address), variant.lanes
     row = task * job.block
     rows, columns = min(job.block, job.rows - row), job.inputs * job.size * job.outputs
-    for r in range(row, row + rows):
+    for r in range(row, row if job.scale else row + rows):
         for index in range(0, columns, lanes):
             store(reals(variant, job.grad_coefficients) + (r * job.pitch + index), zeros(variant), columns - index)
     for start in range(0, job.inputs, GROUP):
@@ -30,10 +30,11 @@ def jacobian(variant: Variant, address: Pointer, workspace: int, task: int) -> N
                     )
                     for tap in range(variant.taps):
                         value = column.values[r * variant.row_step + tap * variant.tap_step]
-                        store(live + tap * job.outputs, cotangent * value, width)
+                        target = live + tap * job.outputs
+                        store(target, load(target, lanes, width if job.scale else 0) + cotangent * value, width)
                     if job.grad_base_weight:
                         base = reals(variant, job.grad_base_weight) + (place + (start + i) * job.outputs)
-                        store(base, cotangent * column.base[r], width)
+                        store(base, load(base, lanes, width if job.scale else 0) + cotangent * column.base[r], width)
 
 
 @inlined

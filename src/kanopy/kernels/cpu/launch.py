@@ -52,11 +52,13 @@ def backward(
     return gradients
 
 
-def jacobian(edges: Edges, x: Tensor, cotangent: Tensor, of_coefficients: Tensor, of_base: Tensor | None) -> None:
+def jacobian(edges: Edges, operands: Sequence[Any], of_coefficients: Tensor, of_base: Tensor | None) -> None:
     """Write each row's gradient of the weights into two sets of columns of one matrix."""
+    operands = [each if each is None else each.contiguous() for each in operands]
+    x, cotangent = operands[0], operands[-1]
     problem, basis = _problem(edges, x, cotangent.shape[1])
     launch = plans.jacobian(of_coefficients.stride(0), *problem)
-    launch(x.contiguous(), None, None, None, None, cotangent.contiguous(), *basis, None, of_coefficients, of_base)
+    launch(*operands, *basis, None, of_coefficients, of_base)
 
 
 def add_gram(matrix: Tensor, gram: Tensor) -> None:

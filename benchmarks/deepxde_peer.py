@@ -1,0 +1,78 @@
+"""A Kanopy `Problem` in DeepXDE: a tanh MLP in float64, trained by Adam and then L-BFGS, as in its own examples."""
+
+import contextlib
+import io
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import sympy
+import torch
+
+from kanopy.pde import Problem
+from kanopy.pde.residuals import plain_derivatives
+
+os.environ["DDE_BACKEND"] = "pytorch"
+import deepxde as dde
+
+ADAM_STEPS, LBFGS_STEPS = 2000, 3000
+
+
+def solve(problem: Problem, seed: int) -> tuple[Callable[[np.ndarray], np.ndarray], dict[str, float]]:
+    """The trained network and the constants. Each condition is a set of points with a residual."""
+    dde.config.set_default_float("float64")
+    dde.config.set_random_seed(seed)
+    dde.optimizers.set_LBFGS_options(maxiter=LBFGS_STEPS, gtol=0)
+    domain, generator = problem.domain, np.random.default_rng(seed)
+    constants = {name: dde.Variable(value) for name, value in problem.constants.items()}
+    ends, is_ordinary = list(np.stack([domain.low, domain.high], 1)), len(domain.low) == 1
+
+    def residual(equation: Any, normals: Any = None) -> Callable[..., torch.Tensor]:
+        function = sympy.lambdify(
+            [sympy.Symbol(each, real=True) for each in equation.names], equation.expression, "torch"
+        )
+
+        def derivative(x: torch.Tensor, y: torch.Tensor, unknown: int, taken: tuple[int, ...]) -> torch.Tensor:
+            if len(taken) == 2:
+                return dde.grad.hessian(y, x, unknown, *taken)
+            return dde.grad.jacobian(y, x, unknown, *taken) if taken else y[:, [unknown]]
+
+        def evaluate(x: torch.Tensor, y: torch.Tensor, rows: slice = slice(None)) -> torch.Tensor:
+            values = {name: x[rows, [place]] for place, name in enumerate(problem.variables)} | constants
+            for name, term in equation.terms.items():
+                values[name] = sum(
+                    torch.as_tensor(factor).reshape(-1, 1) * derivative(x, y, term.unknown, taken)[rows]
+                    for taken, factor in plain_derivatives(term, normals)
+                )
+            return function(*(values[name] for name in equation.names))
+
+        return evaluate
+
+    class Condition(dde.icbc.PointSetBC):
+        def __init__(self, points: Any, equation: Any) -> None:
+            super().__init__(points.places, np.zeros((len(points.places), 1)))
+            self._residual = residual(equation, points.normals)
+
+        def error(self, _: Any, x: torch.Tensor, y: torch.Tensor, start: int, end: int, aux_var: Any = None) -> Any:
+            return self._residual(x, y, slice(start, end))
+
+    conditions = [
+        Condition(domain.sample(region, 80, generator, ends, False), equation)
+        for each in problem.conditions
+        for region in each.regions
+        for equation in each.equations
+    ]
+    conditions += [dde.icbc.PointSetBC(*problem.data)] if problem.data else []
+    inside = domain.sample(problem.constraints()[0].regions[0], 500 if is_ordinary else 2000, generator, ends, False)
+    box = dde.geometry.Interval(*ends[0]) if is_ordinary else dde.geometry.Hypercube(domain.low, domain.high)
+    equations = [residual(each) for each in problem.equations]
+    data = dde.data.PDE(box, lambda x, y: [each(x, y) for each in equations], conditions, anchors=inside.places)
+    network = dde.nn.FNN([len(ends), 32, 32, 32, len(problem.unknowns)], "tanh", "Glorot normal")
+    model, variables = dde.Model(data, network), list(constants.values())
+    with contextlib.redirect_stdout(io.StringIO()):
+        model.compile("adam", lr=3e-3, external_trainable_variables=variables)
+        model.train(ADAM_STEPS)
+        model.compile("L-BFGS", external_trainable_variables=variables)
+        model.train()
+    return model.predict, {name: each.item() for name, each in constants.items()}

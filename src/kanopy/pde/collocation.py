@@ -1,0 +1,115 @@
+"""Choosing the points at which the residuals are taken, and their weights."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from kanopy.pde.conditions import Constraint
+from kanopy.pde.domain import Points, Region
+from kanopy.pde.equations import Array, read_equation
+from kanopy.pde.knots import cells
+from kanopy.pde.least_squares import residuals
+from kanopy.pde.residuals import Block, Evaluation, Trial
+from kanopy.pde.vocabulary import NORMAL, Term
+from kanopy.training import predict
+
+_POOL = 3  # candidates for each point
+_SIZING_ROWS = 2048
+
+
+class Collocation:
+    """Draws blocks over the domain up to `high`, which may end time early.
+
+    Random points are as dense as the first layer's knots, or a front could slip between them. Their shares undo that.
+    """
+
+    def __init__(self, trial: Trial, generator: np.random.Generator) -> None:
+        self._trial, self._generator, self._domain = trial, generator, trial.problem.domain
+        self.high = self._domain.high.copy()
+
+    def cells(self) -> list[Array]:
+        return cells(self._trial.model, self._domain.low, self.high)
+
+    def _block(self, constraint: Constraint, count: int, is_mesh: bool) -> Block:
+        ends = [each[[0, -1]] if is_mesh else each for each in self.cells()]
+        parts = [self._domain.sample(each, count, self._generator, ends, is_mesh) for each in constraint.regions]
+        in_turn = np.argsort(np.concatenate([np.arange(len(each.places)) for each in parts]), kind="stable")
+        points = Points(*(np.concatenate(each)[in_turn] for each in zip(*parts, strict=True)))
+        shares = np.ones(len(points.places))
+        for each, values in zip(ends, points.places.T, strict=True):
+            shares *= np.interp(values, (each[1:] + each[:-1]) / 2, np.diff(each) / np.diff(each).mean())
+        return Block(constraint, points, shares / (shares.sum() or 1), np.ones(len(constraint.equations)))
+
+    def _blocks(self, count: int, is_mesh: bool) -> list[Block]:
+        inside, *conditions = self._trial.problem.constraints()
+        each_count = max(count // (2 * max(sum(len(each.regions) for each in conditions), 2)), 32)
+        return [self._block(inside, count, is_mesh), *(self._block(each, each_count, is_mesh) for each in conditions)]
+
+    def fresh(self, count: int) -> list[Block]:
+        """Random points, with each equation's size as the trial now makes it. The first block is the inside."""
+        return self._sized(self._blocks(count, False))
+
+    def _sized(self, blocks: list[Block]) -> list[Block]:
+        model = self._trial.model
+        # An unknown that is still nothing, or always is, must not make every residual look large.
+        spreads = np.hypot(predict(model, blocks[0].points.places).std(0), 0.2 * model.output_scale.numpy())
+        return [replace(each, sizes=self._sizes(each, spreads)) for each in blocks if len(each)]
+
+    def reach(self, term: Term) -> float:
+        """The size of this derivative for a function of size one that makes about half a wave across the domain."""
+        rates = 4 / (self.high - self._domain.low)
+        return float(
+            np.prod([rates[self._domain.space].mean() if each == NORMAL else rates[each] for each in term.derivative])
+        )
+
+    @torch.no_grad()
+    def _sizes(self, block: Block, spreads: Array) -> Array:
+        """What each equation's terms amount to, each at least as much as for a smooth function."""
+        block = block.rows(slice(None, None, 1 + len(block) // _SIZING_ROWS | 1))
+        values, sizes = Evaluation(self._trial, block).values, np.zeros(len(block.sizes))
+        for number, equation in enumerate(block.constraint.equations):
+            slopes = equation.slopes(values)
+            for name, term in equation.terms.items():
+                amounts = np.hypot(values[name] * bool(term.derivative), spreads[term.unknown] * self.reach(term))
+                sizes[number] += (
+                    np.average(np.nan_to_num(slopes[name] * amounts, posinf=0, neginf=0) ** 2, None, block.shares)
+                    ** 0.5
+                )
+        return np.where(sizes > 0, sizes, 1)
+
+    def on_mesh(self, count: int) -> list[Block]:
+        """Without the points where an equation has no value, such as r = 0 under a division."""
+        blocks = self._sized(self._blocks(count, True))
+        return list(filter(len, (each.rows(np.isfinite(residuals(self._trial, each)).all(0)) for each in blocks)))
+
+    def adaptive(self, count: int) -> list[Block]:
+        """Half of the points are drawn in proportion to their residuals."""
+        blocks = []
+        for pool in self.fresh(_POOL * count):
+            if self._domain.dimensions(pool.constraint.regions[0]):
+                errors, half = np.linalg.norm(residuals(self._trial, pool), axis=0), -(-len(pool) // (2 * _POOL))
+                keys = np.log(errors + 1e-300) + self._generator.gumbel(size=len(pool))
+                keys[:half] = np.inf  # the start of a Sobol sequence is even by itself
+                for nodes in self._trial.model.nodes(torch.from_numpy(pool.points.places))[1:-1]:
+                    keys[nodes.argmin(0)] = keys[nodes.argmax(0)] = np.inf  # or the ends of their curves run wild
+                ranked = np.argsort(-keys)
+                pool = pool.rows(ranked[np.isfinite(errors[ranked])][: 2 * half])
+            blocks.append(replace(pool, shares=pool.shares / (pool.shares.sum() or 1)))
+        return list(filter(len, blocks))
+
+    def measured(self) -> list[Block]:
+        """The data, with a block for each unknown that has any, in units of their spread."""
+        problem, blocks = self._trial.problem, []
+        places, values = problem.data or (np.empty(0), np.empty((0, len(problem.unknowns))))
+        for name, column in zip(problem.unknowns, values.T, strict=True):
+            if (is_known := np.isfinite(column)).any():
+                constraint = Constraint("data", [Region()], [read_equation(name, problem.vocabulary, "data")])
+                shares, size = (
+                    np.full(len(column), 1 / np.isfinite(values).sum()),
+                    np.nanstd(column) or np.nanmax(np.abs(column)) or 1,
+                )
+                blocks.append(
+                    Block(constraint, Points(places, 0 * places), shares, np.array([size]), column).rows(is_known)
+                )
+        return blocks

@@ -1,0 +1,51 @@
+"""A problem from a TOML file, whose keys are the arguments of `Problem`."""
+
+import tomllib
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from kanopy.pde.conditions import listed
+from kanopy.pde.problem import Problem
+
+_KEYS = ("domain", "equations", "conditions", "where", "unknowns", "constants", "data")
+DataReader = Callable[[Path, list[str], list[str]], Any]
+
+
+def read_problem(path: str | PathLike[str], read_data: DataReader | None = None) -> Problem:
+    """`data` is a list of rows, the variables then the unknowns, or else the name of a table for `read_data`."""
+    path = Path(path)
+    try:
+        given = tomllib.loads(path.read_text("utf-8-sig"))
+        for key in (key for key in given if key not in _KEYS):
+            raise ValueError(f"{key!r} is none of the keys {', '.join(_KEYS)}")
+        for table, key in (
+            (table, key) for table, each in given.items() if isinstance(each, dict) for key in each if key in _KEYS
+        ):
+            raise ValueError(f"{key} stands under [{table}]; move it above the first [section]")
+        for key in (key for key in _KEYS[:2] if key not in given):
+            raise ValueError(f"it has no {key}")
+        if "data" in given:
+            names = list(given["domain"]), listed(given.get("unknowns", "u"))
+            given["data"] = _data(given["data"], path.parent, *names, read_data)
+        return Problem(**given)
+    except UnicodeError as error:
+        raise ValueError(f"{path} is not UTF-8 text, as TOML must be") from error
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(f'{path} is not TOML: {error}. Formulas, and places such as "t = 0", need quotes') from error
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{path}: {error}") from error
+
+
+def _data(given: Any, folder: Path, variables: list[str], unknowns: list[str], read_data: DataReader | None) -> Any:
+    if isinstance(given, str) and read_data:
+        return read_data(folder / given, variables, unknowns)
+    if not isinstance(given, list) or any(
+        not isinstance(row, list) or len(row) != len(variables + unknowns) for row in given
+    ):
+        raise ValueError(
+            f"data must be a list of rows [{', '.join(variables + unknowns)}]; "
+            "only kanopy solve also takes a file's name"
+        )
+    return [row[: len(variables)] for row in given], [row[len(variables) :] for row in given]

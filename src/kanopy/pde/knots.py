@@ -1,0 +1,71 @@
+"""Where a solve puts knots: along each variable by the residuals, and evenly over each hidden node's range."""
+
+import numpy as np
+import torch
+
+from kanopy.bases import GridBasis
+from kanopy.network import KAN, movable_layers, move_curves
+from kanopy.pde.equations import Array
+
+_MARGIN = 0.1  # of a hidden node's range. Past its knots a curve is straight, so second derivatives jump there
+_ROOT = 1 / 10  # of a cell's mean squared residual, which falls about as the tenth power of its width
+_EVEN_SHARE = 0.03  # of the knots, so that no stretch goes without
+
+
+def cells(model: KAN, low: Array, high: Array) -> list[Array]:
+    """For each variable, the ends of the first layer's cells from `low` to `high`, in the user's units."""
+    basis, ends = model.layers[0].basis, [np.array(each) for each in zip(low, high, strict=True)]
+    if isinstance(basis, GridBasis):
+        for place, knots in zip(model.sources(0), _knots(basis, len(model.sources(0))), strict=True):
+            knots, slack = (
+                knots * model.input_scale[place].item() + model.input_shift[place].item(),
+                1e-9 * np.ptp(ends[place]),
+            )
+            inner = np.sort(knots[(knots > low[place] + slack) & (knots < high[place] - slack)])
+            ends[place] = np.array([low[place], *inner, high[place]])
+    return ends
+
+
+def _knots(basis: GridBasis, inputs: int) -> Array:
+    return np.broadcast_to(basis.knots.numpy(), (inputs, basis.grid + 1))
+
+
+def _equal_shares(ends: Array, values: Array, errors: Array | None, grid: int) -> Array:
+    """`grid` cells, spaced like the present ones or, given errors at some values, so as to even those out."""
+    widths, masses = np.diff(ends), np.ones(len(ends) - 1)
+    if errors is not None:
+        cell = np.searchsorted(ends[1:-1], values)
+        means = np.bincount(cell, errors, len(widths)) / np.bincount(cell, None, len(widths)).clip(1)
+        densities = _ROOT * np.log(means + 1e-8 * means.max() + 1e-300) - np.log(widths)
+        masses = widths * np.exp(np.convolve(np.pad(densities, 1, "edge"), [0.2, 0.6, 0.2], "valid"))
+        masses = (1 - _EVEN_SHARE) * masses / masses.sum() + _EVEN_SHARE * widths / widths.sum()
+    return np.interp(np.linspace(0, masses.sum(), grid + 1), np.append(0, masses.cumsum()), ends)
+
+
+@torch.no_grad()
+def place_knots(model: KAN, places: Array, errors: Array | None, ends: list[Array], grids: tuple[int, int]) -> None:
+    """`ends` are as `cells` gives them, and `grids` are for the first layer and for the others.
+
+    A move spoils the last digits, so knots stay where they still serve.
+    """
+    for index, layer in movable_layers(model).items():
+        basis, nodes = layer.basis, model.nodes(torch.from_numpy(places))[index].numpy()
+        assert isinstance(basis, GridBasis)
+        old, grid = _knots(basis, layer.in_features), grids[index > 0]
+        if index:
+            low, high = nodes.min(0), nodes.max(0)
+            margin = _MARGIN * (high - low) + 1e-6 * (1 + np.abs(low))
+            new = np.linspace(low - margin, high + margin, grid + 1, axis=1)
+            is_good = (
+                (old[:, 0] < low - margin / 8)
+                & (old[:, -1] > high + margin / 8)
+                & (np.ptp(old, 1) < 1.5 * np.ptp(new, 1))
+            )
+        else:
+            sources = model.sources(0)
+            new = np.array([_equal_shares(ends[each], places[:, each], errors, grid) for each in sources])
+            new = np.sort((new - model.input_shift.numpy()[sources, None]) / model.input_scale.numpy()[sources, None])
+            is_good = np.isclose(old[:, [0, -1]], new[:, [0, -1]], 0, 1e-9).all(1) & (errors is None)
+        if grid != basis.grid or not is_good.all():
+            new = np.where(is_good[:, None], old, new) if grid == basis.grid else new
+            move_curves(layer, basis.with_knots(new), nodes)
