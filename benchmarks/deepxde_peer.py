@@ -69,6 +69,8 @@ def solve(problem: Problem, seed: int) -> tuple[Callable[[np.ndarray], np.ndarra
     equations = [residual(each) for each in problem.equations]
     data = dde.data.PDE(box, lambda x, y: [each(x, y) for each in equations], conditions, anchors=inside.places)
     network = dde.nn.FNN([len(ends), 32, 32, 32, len(problem.unknowns)], "tanh", "Glorot normal")
+    middle, half = (torch.from_numpy(each / 2) for each in (domain.high + domain.low, domain.high - domain.low))
+    network.apply_feature_transform(lambda x: (x - middle) / half)
     model, variables = dde.Model(data, network), list(constants.values())
     with contextlib.redirect_stdout(io.StringIO()):
         model.compile("adam", lr=3e-3, external_trainable_variables=variables)

@@ -32,10 +32,11 @@ def relative_error(name: str, problem: kp.pde.Problem, predict: Any) -> float:
 
 def run(library: str, name: str, seed: int, time_limit: float) -> tuple[float, float, str]:
     """The error, the seconds, and what else is to be said."""
-    problem, start = read(name), time.perf_counter()
+    problem = read(name)
     if library == "DeepXDE":
         import deepxde_peer
 
+        start = time.perf_counter()
         (predict, constants), remarks = deepxde_peer.solve(problem, seed), []
         seconds = time.perf_counter() - start
     else:

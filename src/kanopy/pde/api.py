@@ -118,7 +118,8 @@ def _solution(solver: Solver, status: str, tolerance: float) -> Solution:
     notes, problem = doubts(trial.problem), trial.problem
     if not solver.is_whole:
         notes.append(
-            f"It got only as far as {problem.variables[0]} = {solver.collocation.high[0]:.4g}; later values mean nothing."
+            f"It got only as far as {problem.variables[0]} = {solver.collocation.high[0]:.4g}; "
+            "later values mean nothing."
         )
     errors = [residuals(trial, each)[0] * each.sizes for each in solver.collocation.measured()]
     # These points are new, so they may put the residual a little above a tolerance that the last stage met.

@@ -5,9 +5,8 @@ Faà di Bruno's formula, a derivative of a layer's sum is a sum over the orders 
 scaled by products of derivatives of the layer's inputs. The kernels take such a scale, so nothing is nested.
 """
 
-import math
 from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import cache
+from functools import cache, reduce
 from itertools import combinations
 from typing import Any
 
@@ -46,7 +45,7 @@ def _scales(nodes: Jet, wanted: Collection[Derivative]) -> Scales:
             if all(each in nodes for each in blocks):
                 jet, term = (
                     scales.setdefault(len(blocks), {}),
-                    math.prod(map(nodes.get, blocks[1:]), start=nodes[blocks[0]]),
+                    reduce(torch.mul, (nodes[each] for each in blocks)),
                 )
                 jet[derivative] = jet[derivative] + term if derivative in jet else term
     return scales
@@ -128,7 +127,8 @@ class _LayerPass:
             if isinstance(edges.basis, Table)
             else edges._replace(basis=Features(edges.basis.size, edges.basis.features))
         )
-        for order, jet in {0: {(): torch.ones_like(self._x)}, **self._scales}.items():
+        scales: Scales = {0: {(): torch.ones_like(self._x)}, **self._scales}
+        for order, jet in scales.items():
             derived = _derivative(edges, order)
             for name, scale in jet.items():
                 operands = Operands(self._x, scale=scale, cotangent=cotangents[name])
