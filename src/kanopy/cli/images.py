@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from kanopy.cli.destinations import check_destinations, check_figures_folder
-from kanopy.cli.options import JsonPath, Out, Seed
-from kanopy.cli.results import exit_if_interrupted, save_json, save_model
+from kanopy.cli.options import Device, JsonPath, Out, Seed
+from kanopy.cli.results import exit_if_interrupted, is_helper, save_json, save_model
 
 
 class Architecture(StrEnum):
@@ -33,15 +33,23 @@ def images(
     size: Annotated[int | None, typer.Option(min=1, help="The longer side to give pictures, in pixels.")] = None,
     augment: Annotated[bool, typer.Option(help="Shift, turn and zoom training images a little.")] = True,
     seed: Seed = 0,
+    device: Device = "auto",
+    checkpoint: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Saves progress, and resumes from it.")
+    ] = None,
 ) -> None:
     """Train an image classifier, and score it on the test images."""
-    check_destinations({"--out": out, "--json": json_path}, path)
+    check_destinations({"--out": out, "--json": json_path, "--checkpoint": checkpoint}, path)
     figures = figures or (out and out.with_name(f"{out.stem}-figures"))
     if figures:
-        check_figures_folder(figures, [out, json_path], path)
+        check_figures_folder(figures, [out, json_path, checkpoint], path)
     from kanopy import vision
 
     data = vision.read_images(path, size, seed)
+    settings = model.value, epochs, seed, augment, device, checkpoint
+    if is_helper():
+        vision.fit_images(data, *settings)
+        return
     print(f"{len(data.train.labels)} training images of shape {data.train.pixels.shape[1:]}")
     print(
         f"{len(data.classes)} classes: {textwrap.shorten(', '.join(data.classes), 100)}",
@@ -49,7 +57,7 @@ def images(
         sep="\n",
         flush=True,
     )
-    result = vision.fit_images(data, model.value, epochs, seed, augment)
+    result = vision.fit_images(data, *settings)
     scores, history = result.scores(), result.history
     kept = f"kept epoch {history.kept_step} of {len(history.grid) - 1}"
     print(f"{model}, {scores['parameters']} parameters: {kept}, in {history.seconds:.0f} s")

@@ -24,6 +24,7 @@ Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A colu
 JsonPath = Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Where to write the results.")]
 Out = Annotated[Path | None, typer.Option(metavar="MODEL", help="Where to save the model.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32, help="For what is held out, and for the training.")]
+Device = Annotated[str, typer.Option(metavar="NAME", help="cpu, cuda, cuda:1, or auto for a GPU if there is one.")]
 
 Decimal = Annotated[Mark | None, typer.Option(help="The table's decimal mark, if its cells leave that open.")]
 Dates = Annotated[DateOrder | None, typer.Option(help="How to read 01/02/2024, if the cells leave that open.")]

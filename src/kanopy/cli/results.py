@@ -1,10 +1,16 @@
 """How commands hand over what they made."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
 import typer
+
+
+def is_helper() -> bool:
+    """Whether torchrun started this process beside another, which does the printing and writing."""
+    return "MASTER_ADDR" in os.environ and int(os.environ.get("RANK", 0)) > 0
 
 
 def save_model(model: Any, out: Path | None) -> None:

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from kanopy.kernels import reference
-from kanopy.kernels.cpu import launch
 from kanopy.kernels.edges import Edges, Operands
+from kanopy.kernels.engines import engine
 from kanopy.kernels.expansions import Bumps, Table
 
 Part = Literal["output", "weights", "input"]
@@ -39,12 +39,12 @@ def is_transformed(tensor: Tensor) -> bool:
 
 def first_gradients(edges: Edges, operands: Gradients, needed: tuple[bool, ...]) -> Gradients:
     """Gradients of the plain output in x, coefficients, base weight and bias, and then in the ends of bumps."""
-    gradients = launch.backward(edges, operands, needed[0], needed[1] or needed[2], needed[3])
+    gradients = engine(edges.engine).backward(edges, operands, needed[0], needed[1] or needed[2], needed[3])
     basis: Any = edges.basis
     for parameter, is_needed in enumerate(needed[4:], start=1):
         gradient = None
         if is_needed:
-            by_function: Any = launch.backward(edges, operands, False, True, by_parameter=parameter)[1]
+            by_function: Any = engine(edges.engine).backward(edges, operands, False, True, by_parameter=parameter)[1]
             gradient = (by_function * operands[1]).sum(-1).sum_to_size(basis[parameter].shape)
         gradients += (gradient,)
     return gradients
@@ -62,8 +62,8 @@ class _Partial(torch.autograd.Function):
         ctx.request = edges, part = args[-1]
         ctx.save_for_backward(*args[:-1])
         if part == "output":
-            return launch.forward(edges, args[:_OPERANDS])
-        gradients = launch.backward(edges, args[:_OPERANDS], part == "input", part == "weights")
+            return engine(edges.engine).forward(edges, args[:_OPERANDS])
+        gradients = engine(edges.engine).backward(edges, args[:_OPERANDS], part == "input", part == "weights")
         return gradients[0] if part == "input" else gradients[1:3]
 
     @staticmethod

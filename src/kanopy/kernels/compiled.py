@@ -1,4 +1,4 @@
-"""The CPU kernels as torch operators, so that `torch.compile` keeps them inside its graphs."""
+"""The kernels as torch operators, so that `torch.compile` keeps them inside its graphs."""
 
 from typing import Any
 
@@ -6,14 +6,14 @@ import torch
 from torch import Tensor
 
 from kanopy.kernels.autograd import first_gradients
-from kanopy.kernels.cpu import launch
 from kanopy.kernels.edges import Edges, Operands
+from kanopy.kernels.engines import engine
 from kanopy.kernels.expansions import EXPANSIONS
 from kanopy.kernels.stencils import Stencil
 
 _ARGUMENTS = (
     "Tensor x, Tensor coefficients, Tensor? base_weight, Tensor? bias, "
-    "Tensor[] basis, str kind, str? base, SymInt[]? stencil"
+    "Tensor[] basis, str kind, str? base, SymInt[]? stencil, str engine, ScalarType? half"
 )
 _library = torch.library.Library("kanopy", "DEF")
 _library.define(f"sum_edges({_ARGUMENTS}) -> Tensor")
@@ -22,24 +22,27 @@ _library.define(f"sum_edges_backward({_ARGUMENTS}, Tensor cotangent, bool[] need
 
 def sum_edges(edges: Edges, operands: Operands) -> Tensor:
     kind, stencil = type(edges.basis).__name__, None if edges.stencil is None else edges.stencil.flat()
-    return torch.ops.kanopy.sum_edges(*operands[:4], list(edges.basis[1:]), kind, edges.base, stencil)
+    return torch.ops.kanopy.sum_edges(
+        *operands[:4], list(edges.basis[1:]), kind, edges.base, stencil, edges.engine, edges.half
+    )
 
 
 def _unpack(*args: Any) -> tuple[Edges, Operands]:
-    x, coefficients, base_weight, bias, basis, kind, base, stencil = args
+    x, coefficients, base_weight, bias, basis, kind, base, stencil, name, half = args
     expansion = EXPANSIONS[kind](coefficients.shape[1], *(each.contiguous() for each in basis))
-    return Edges(expansion, base, Stencil.from_flat(stencil) if stencil else None), Operands(
+    return Edges(expansion, base, Stencil.from_flat(stencil) if stencil else None, engine=name, half=half), Operands(
         x, coefficients, base_weight, bias
     )
 
 
 def _forward(*args: Any) -> Tensor:
-    return launch.forward(*_unpack(*args))
+    edges, operands = _unpack(*args)
+    return engine(edges.engine).forward(edges, operands)
 
 
 def _forward_shape(x: Tensor, coefficients: Tensor, *rest: Any) -> Tensor:
     size = x.shape[0], coefficients.shape[2]
-    return x.new_empty(Stencil.from_flat(rest[-1]).output_size(*size) if rest[-1] else size)
+    return x.new_empty(Stencil.from_flat(rest[-3]).output_size(*size) if rest[-3] else size)
 
 
 def _backward(*args: Any) -> list[Any]:
@@ -62,11 +65,11 @@ def _differentiate(ctx: Any, cotangent: Tensor) -> tuple[Any, ...]:
     saved, needed = ctx.saved_tensors, [*ctx.needs_input_grad[:4], *ctx.needs_input_grad[4]]
     found = iter(torch.ops.kanopy.sum_edges_backward(*saved[:4], list(saved[4:]), *ctx.names, cotangent, needed))
     gradients = [next(found) if is_needed else None for is_needed in needed]
-    return *gradients[:4], gradients[4:], None, None, None
+    return *gradients[:4], gradients[4:], *[None] * len(ctx.names)
 
 
-_library.impl("sum_edges", _forward, "CPU")
-_library.impl("sum_edges_backward", _backward, "CPU")
+_library.impl("sum_edges", _forward, "CompositeExplicitAutograd")
+_library.impl("sum_edges_backward", _backward, "CompositeExplicitAutograd")
 torch.library.register_fake("kanopy::sum_edges", _forward_shape, lib=_library)
 torch.library.register_fake("kanopy::sum_edges_backward", _backward_shapes, lib=_library)
 torch.library.register_autograd("kanopy::sum_edges", _differentiate, setup_context=_remember, lib=_library)

@@ -1,5 +1,6 @@
 """Chooses, for each call, between the kernels and the reference."""
 
+import os
 from typing import Any
 
 import torch
@@ -9,22 +10,33 @@ from kanopy.kernels import autograd, compiled, reference
 from kanopy.kernels.cpu import launch
 from kanopy.kernels.cpu.job import GRAM_CHUNK
 from kanopy.kernels.edges import Edges, Operands
-from kanopy.kernels.expansions import EXPANSIONS, Recurrence
+from kanopy.kernels.engines import engine
+from kanopy.kernels.expansions import EXPANSIONS, Recurrence, Table
 
-BACKENDS = ("auto", "reference", "numba")
+BACKENDS = ("auto", "reference", "numba", "torch", "triton")
 _KINDS = frozenset(EXPANSIONS.values())
 
 
-def _has_kernel(edges: Edges, x: Tensor, backend: str) -> bool:
-    if backend == "reference":
-        return False
-    supported = x.is_cpu and x.dtype in (torch.float32, torch.float64) and type(edges.basis) in _KINDS
-    if backend == "numba" and not supported:
-        raise ValueError(
-            f"backend='numba' runs the built-in bases on the CPU, but got a {type(edges.basis).__name__} on "
-            f"{x.device}; use backend='auto'"
-        )
-    return supported
+def _engine(edges: Edges, x: Tensor, backend: str) -> str | None:
+    """None for the reference. No real GPU has shown a Triton kernel right and faster, so "auto" picks none."""
+    kind, is_built_in = type(edges.basis), type(edges.basis) in _KINDS
+    is_for_numba = is_built_in and x.is_cpu and x.dtype in (torch.float32, torch.float64)
+    if backend == "auto":
+        return "numba" if is_for_numba else "torch" if is_built_in and x.is_cuda else None
+    got = f"but got a {kind.__name__} in {x.dtype} on {x.device}; use backend='auto'"
+    if backend == "numba" and not is_for_numba:
+        raise ValueError(f"backend='numba' runs the built-in bases on the CPU, {got}")
+    if backend == "triton" and not (kind is Table and x.dtype == torch.float32 and (x.is_cuda or _is_interpreted())):
+        raise ValueError(f"backend='triton' runs piecewise bases on a GPU, in float32 or half precision, {got}")
+    return None if backend == "reference" or not is_built_in else backend
+
+
+def _run_by(edges: Edges, name: str) -> Edges:
+    return edges._replace(engine=name, before=edges.before and _run_by(edges.before, name))
+
+
+def _is_interpreted() -> bool:
+    return os.environ.get("TRITON_INTERPRET") == "1"
 
 
 def _check_memory(edges: Edges, operands: Operands) -> None:
@@ -45,8 +57,11 @@ def _check_memory(edges: Edges, operands: Operands) -> None:
             f"coefficients, base_weight and bias have shapes {shapes}, which do not fit {inputs} inputs, "
             f"a basis of {basis.size} functions and base={edges.base!r}"
         )
+    is_cpu = x.is_cpu  # far quicker to read than a device
     for tensor in coefficients, base_weight, bias, basis[1], table:
-        if tensor is not None and not (tensor.dtype is dtype and tensor.is_cpu):
+        if tensor is not None and not (
+            tensor.dtype is dtype and (tensor.is_cpu if is_cpu else tensor.device == x.device)
+        ):
             raise ValueError(
                 f"the input is {dtype} on {x.device}, but the layer holds {tensor.dtype} on {tensor.device}"
             )
@@ -55,11 +70,12 @@ def _check_memory(edges: Edges, operands: Operands) -> None:
 def sum_edges(edges: Edges, operands: Operands, backend: str = "auto") -> Tensor:
     """A layer's output, (rows, outputs), for x of shape (rows, inputs). It can be differentiated to any order."""
     x = operands.x
-    if not _has_kernel(edges, x, backend) or x.numel() == 0:
+    if (name := _engine(edges, x, backend)) is None or x.numel() == 0:
         if not x.is_floating_point():
             raise ValueError(f"the input must be of a floating-point type, but is {x.dtype}")
         return reference.output(edges, operands)
     _check_memory(edges, operands)
+    edges = edges if name == edges.engine else _run_by(edges, name)
     if torch.compiler.is_compiling():
         # An exported program must run without this package, and torch.func cannot see into an operator.
         in_plain_torch = torch.compiler.is_exporting() or torch._C._are_functorch_transforms_active()
@@ -68,7 +84,7 @@ def sum_edges(edges: Edges, operands: Operands, backend: str = "auto") -> Tensor
         return reference.output(edges, operands)
     if torch.is_grad_enabled():
         return autograd.differentiable(edges, "output", operands)
-    return launch.forward(edges, operands)
+    return engine(name).forward(edges, operands)
 
 
 def write_jacobian(
@@ -78,7 +94,11 @@ def write_jacobian(
 
     With a scale, the gradient is that of one term among several, and is added to the columns.
     """
-    write = launch.jacobian if _has_kernel(edges, operands.x, backend) else reference.jacobian
+    write = (
+        launch.jacobian
+        if backend != "triton" and _engine(edges, operands.x, backend) == "numba"
+        else reference.jacobian
+    )
     write(edges, operands, of_coefficients, of_base)
 
 

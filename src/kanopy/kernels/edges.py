@@ -1,27 +1,48 @@
 """What the edges of a layer are made of."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 from kanopy.kernels.base_terms import base_term
-from kanopy.kernels.expansions import Expansion, Table
+from kanopy.kernels.expansions import Expansion, Features, Table
 from kanopy.kernels.stencils import Stencil
 
 
+def _slope(function: Callable[[Tensor], Tensor], at: Tensor) -> Tensor:
+    return torch.func.jvp(function, (at,), (torch.ones_like(at),))[1]
+
+
 class Edges(NamedTuple):
-    """The `order`-th derivative of a basis and a base term. Only tables have an order above zero."""
+    """The `order`-th derivative of a basis and a base term."""
 
     basis: Expansion
     base: str | None
     stencil: Stencil | None = None  # makes the layer a convolution
     order: int = 0
     before: "Edges | None" = None  # the edges of which these are the derivative
+    engine: str = "numba"
+    half: torch.dtype | None = None  # in which a GPU may multiply
 
     def derivative(self) -> "Edges":
-        if not isinstance(self.basis, Table):
-            raise TypeError(f"the derivative of a {type(self.basis).__name__} is no expansion")
-        return Edges(self.basis.derivative(), self.base, self.stencil, self.order + 1, self)
+        """That of a table is a table. Any other has no kernel."""
+        basis = self.basis
+        slopes = (
+            basis.derivative() if isinstance(basis, Table) else Features(basis.size, partial(_slope, basis.features))
+        )
+        return self._replace(basis=slopes, order=self.order + 1, before=self)
+
+    def by_parameter(self, place: int) -> "Edges":
+        """Each function's derivative in its own parameter, which is this field of the basis."""
+        basis: Any = self.basis
+
+        def slopes(x: Tensor) -> Tensor:
+            return _slope(lambda values: basis._replace(**{basis._fields[place]: values}).features(x), basis[place])
+
+        return self._replace(basis=Features(basis.size, slopes))
 
     def width(self, channels: int) -> int:
         """The length of the weights' last axis, given the output's columns."""

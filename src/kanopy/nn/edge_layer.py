@@ -104,8 +104,10 @@ class EdgeLayer(torch.nn.Module):
         # Half precision cannot place x within a fine grid, so widen it, and narrow the result as torch's layers would.
         is_cast = x.dtype != torch.float64 and torch.is_autocast_enabled(x.device.type)
         widened: Any = (each.float() if each is not None and each.dtype in _HALVES else each for each in operands)
-        y = sum_edges(edges, Operands(*widened), self.backend)
-        return y.to(torch.get_autocast_dtype(x.device.type) if is_cast else x.dtype)
+        dtype = torch.get_autocast_dtype(x.device.type) if is_cast else x.dtype
+        return sum_edges(edges._replace(half=dtype if dtype in _HALVES else None), Operands(*widened), self.backend).to(
+            dtype
+        )
 
     def set_curves(self, basis: Basis, coefficients: Tensor) -> None:
         """Give the edges another basis. If its size differs, the coefficients become a new parameter."""

@@ -20,7 +20,8 @@ class KANLinear(EdgeLayer):
     Args:
         basis: the functions B; cubic B-splines on five intervals of [-1, 1] by default.
         base: "silu", "identity", or None for no base term.
-        backend: "auto", "numba" (the CPU kernels) or "reference" (plain PyTorch).
+        backend: "auto", "numba" (the CPU kernels), "triton" (the GPU kernels), "torch" (PyTorch, in chunks) or
+            "reference" (the definition).
         spline_weight: whether to learn that factor, which is otherwise one.
         init: "lines" starts each edge as a random straight line, which trains deep stacks without norm layers.
             "normal" draws all weights with deviation 0.1. "xavier_uniform" and "xavier_normal" do the same, but draw

@@ -51,17 +51,8 @@ def _scales(nodes: Jet, wanted: Collection[Derivative]) -> Scales:
     return scales
 
 
-def _slope(function: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
-    return lambda x: torch.func.jvp(function, (x,), (torch.ones_like(x),))[1]
-
-
 def _derivative(edges: Edges, order: int) -> Edges:
-    for _ in range(order):
-        if isinstance(edges.basis, Table):
-            edges = edges.derivative()
-        else:
-            edges = Edges(Features(edges.basis.size, _slope(edges.basis.features)), edges.base, order=edges.order + 1)
-    return edges
+    return edges if not order else _derivative(edges.derivative(), order - 1)
 
 
 def _add_curves(sums: Jet, layer: KANLinear, x: Tensor, scales: Scales, spread: Callable[[Tensor], Tensor]) -> None:

@@ -88,6 +88,8 @@ def load(path: str | PathLike[str], into: Module | None = None, functions: Itera
     layers take on the saved grids. If edges are named after a `Function` of your own, list it in `functions`.
     """
     (header, tensors), own = files.read(Path(path)), _by_name(functions)
+    if "checkpoint" in header:
+        raise ValueError(f"{path} is the checkpoint of a fit, not a model: finish the fit, and save the model")
     if into is None and header.get("model") is None:
         raise ValueError(f"{path} holds the state of your own {header.get('class')}: build one, and pass it as into=")
     try:

@@ -1,6 +1,7 @@
 """`fit` and `predict`, with the optimisers, losses and penalties behind them."""
 
 from kanopy.training.adam import Adam
+from kanopy.training.devices import find_device
 from kanopy.training.evidence import begin_stage
 from kanopy.training.fitting import fit
 from kanopy.training.history import History
@@ -23,6 +24,7 @@ __all__ = [
     "Score",
     "Smoothing",
     "begin_stage",
+    "find_device",
     "fit",
     "in_mode",
     "predict",

@@ -1,18 +1,20 @@
 """Minibatch Adam."""
 
 import math
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
 import torch
+from torch.nn.parallel import DistributedDataParallel
 
 from kanopy.checks import non_negative, one_of, whole_number
 from kanopy.network import KAN
 from kanopy.nn import EdgeLayer
 from kanopy.training.evidence import estimate_evidence
 from kanopy.training.modes import in_mode
-from kanopy.training.task import Score, Step, Steps, Task, assign_weights, flat_weights
+from kanopy.training.task import Score, State, Step, Steps, Task, assign_weights, flat_weights
 
 _DEFAULT_UPDATES = 3000
 _EVIDENCE_UPDATES = 40  # in a run, at most
@@ -52,41 +54,57 @@ class Adam:
         if not callable(self.schedule):
             one_of("schedule", self.schedule, _SCHEDULES)
 
-    def run(self, task: Task, is_last: bool) -> Steps:
-        batches = task.data.batch_count(self.batch_size)
+    def run(self, task: Task, is_last: bool, state: State | None = None) -> Steps:
+        batches, group = task.data.batch_count(self.batch_size), task.group
         epochs = self.epochs or min(max(_DEFAULT_UPDATES // batches, 10), 1000)
-        lr = _default_rate(task.model) if self.lr is None else self.lr
+        lr = state["lr"] if state else _default_rate(task.model) if self.lr is None else self.lr
         schedule = self.schedule if callable(self.schedule) else _SCHEDULES[self.schedule]
         optimiser = torch.optim.AdamW(task.parameters(), lr, weight_decay=self.weight_decay, fused=True)
+        if state:
+            optimiser.load_state_dict(optimiser.state_dict() | {"state": state["moments"]})
+        wrapped = _shared(task.model) if group.size > 1 else task.model
         has_domains = any(isinstance(each, KAN) and each.functions() for each in task.model.modules())
-        for epoch in range(epochs):
+        for epoch in range(state["epoch"] if state else 0, epochs):
             start = flat_weights(task.parameters()) if has_domains else None
             totals, rows = torch.zeros(2, device=task.data.feeder.device), 0
             try:
                 with in_mode(task.model, training=True):
-                    for number, batch in enumerate(task.data.shuffled(self.batch_size)):
+                    for number, (part, count) in enumerate(task.data.shuffled(self.batch_size, group)):
                         optimiser.param_groups[0]["lr"] = lr * schedule((epoch + (number + 0.5) / batches) / epochs)
                         if number % _UPDATES_A_SURVEY == 0:
                             task.follow_nodes()
                         optimiser.zero_grad()
-                        balanced, reported = task.sums(batch)
-                        (balanced / len(batch.targets)).backward()
+                        balanced, reported = task.sums(part, wrapped)
+                        (balanced / (count / group.size)).backward()  # the processes' gradients are averaged
                         task.add_penalty_gradient()
                         optimiser.step()
-                        totals, rows = totals + torch.stack([balanced.detach(), reported]), rows + len(batch.targets)
+                        totals, rows = totals + torch.stack([balanced.detach(), reported]), rows + count
             except KeyboardInterrupt:
-                if rows:  # an epoch can be long, so the part that was done counts
+                if rows and group.size == 1:  # an epoch can be long, so the part that was done counts
                     yield Step(Score(*(totals / rows).tolist()), epoch / epochs)
                 raise
-            score = Score(*(totals / rows).tolist())
+            score = Score(*(group.summed(totals) / rows).tolist())
+            group.agree_on(task.model)  # each has kept its own running statistics
             if start is not None and not math.isfinite(task.score().balanced):  # a named edge has left its domain
                 assign_weights(task.parameters(), start)
                 optimiser.state.clear()
                 score, lr = task.score(), lr / 2
-            yield Step(score, (epoch + 1) / epochs)
-            if (epoch + 1) % -(-epochs // _EVIDENCE_UPDATES) == 0 and epoch + 1 < epochs:
+            if (
+                (epoch + 1) % -(-epochs // _EVIDENCE_UPDATES) == 0
+                and epoch + 1 < epochs
+                and math.isfinite(score.balanced)
+            ):
                 estimate_evidence(task, score)
+            yield Step(
+                score, (epoch + 1) / epochs, {"epoch": epoch + 1, "lr": lr, "moments": optimiser.state_dict()["state"]}
+            )
         return "out of steps"
+
+
+def _shared(model: torch.nn.Module) -> torch.nn.Module:
+    """Buffers are not sent at each step, which would make every layer derive its tables again."""
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # the argument's new name needs torch 2.13
+        return DistributedDataParallel(model, broadcast_buffers=False, init_sync=False, static_graph=True)
 
 
 def _default_rate(model: torch.nn.Module) -> float:

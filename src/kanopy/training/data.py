@@ -12,6 +12,7 @@ from torch.utils.data import DataLoader
 
 from kanopy.arrays import as_tensor, check_finite
 from kanopy.network import KAN
+from kanopy.training.processes import Group
 
 _NUMBERS_AT_ONCE = 1 << 20
 _SURVEY_NUMBERS = 1 << 24  # of a loader's inputs, kept to set scalings and knots
@@ -91,9 +92,22 @@ class Rows:
     def batch_count(self, size: int) -> int:
         return -(-len(self) // size)
 
-    def shuffled(self, size: int) -> Iterator[Batch]:
+    def shuffled(self, size: int, group: Group) -> Iterator[tuple[Batch, int]]:
+        """This process's part of each batch, and the rows in the whole of it."""
         # Batches of nearly equal size: a last batch of one row would upset batch norm and Adam alike.
-        return map(self.batch, torch.randperm(len(self)).tensor_split(self.batch_count(size)))
+        batches = group.first(torch.randperm(len(self))).tensor_split(self.batch_count(size))
+        return ((self.select(each).part(group), len(each)) for each in batches)
+
+    def part(self, group: Group) -> Batch:
+        """A process with no row to take gets one that counts for nothing, as it must still join in the step."""
+        rows = group.share(len(self))
+        if rows.start < rows.stop:
+            return self.batch(rows)
+        return self.batch(slice(1))._replace(weights=torch.zeros(1, device=self.feeder.device))
+
+    def share(self, group: Group) -> tuple["Rows", float]:
+        """What this process scores, and the factor on its sums."""
+        return self if group.size == 1 else self.select(group.share(len(self))), 1.0
 
     def survey(self) -> "Rows":
         return self
@@ -141,8 +155,12 @@ class Stream:
     def batch_count(self, size: int) -> int:
         return self._batches
 
-    def shuffled(self, size: int) -> Iterator[Batch]:
-        return self.chunks()
+    def shuffled(self, size: int, group: Group) -> Iterator[tuple[Batch, int]]:
+        return ((rows.part(group), len(rows)) for rows in self._checked())
+
+    def share(self, group: Group) -> tuple["Stream", float]:
+        """Each process's loader may have an order of its own, so all of them score all of it."""
+        return self, 1 / group.size
 
     def survey(self) -> Rows:
         return self._survey

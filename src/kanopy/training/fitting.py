@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from os import PathLike
 from typing import Any
 
 import torch
@@ -11,12 +12,14 @@ from torch.nn import Module
 from kanopy.bases import MAX_GRID
 from kanopy.checks import non_negative, one_of, whole_number
 from kanopy.network import KAN, PLACEMENTS, movable_layers
+from kanopy.training.checkpoint import Checkpoint, fingerprint
 from kanopy.training.choice import choose_optimizer, could_memorise
 from kanopy.training.data import Data, Feeder, hold_out, read_data
 from kanopy.training.history import History
 from kanopy.training.losses import Loss, choose_loss
 from kanopy.training.modes import in_mode
 from kanopy.training.monitor import Callback, Monitor, copy_state
+from kanopy.training.processes import ALONE, Group, join
 from kanopy.training.progress import progress_bar
 from kanopy.training.smoothing import Smoothing
 from kanopy.training.sparsity import Sparsity
@@ -42,6 +45,8 @@ def fit(
     callback: Callback | None = None,
     progress: bool | None = None,
     seed: int | None = None,
+    checkpoint: str | PathLike[str] | None = None,
+    distributed: bool = True,
 ) -> History:
     """Train a model in place. Ctrl-C ends the fit and leaves the best model so far.
 
@@ -67,6 +72,8 @@ def fit(
         callback: called with the history after each step. It ends the fit by returning True.
         progress: whether to draw a bar on standard error; by default, if that is a terminal.
         seed: for shuffling and dropout, in place of torch's global generator.
+        checkpoint: a file in which the fit saves its progress. The same call then goes on from there.
+        distributed: whether to share the rows with the other processes, under torchrun or in a process group.
 
     >>> from kanopy import KAN
     >>> x = torch.linspace(0, 10, 200)
@@ -82,19 +89,40 @@ def fit(
     automatic = None if adapt and isinstance(model, KAN) else 0.0
     strength = automatic if smoothing == "auto" else non_negative("smoothing, if not 'auto',", smoothing)
 
-    with _seeded(seed, feeder.device), in_mode(model, training=False), torch.enable_grad():
+    group = join(feeder.device) if distributed else ALONE
+    group.agree_on(model)
+
+    with _seeded(seed, feeder.device, group) as generators, in_mode(model, training=False), torch.enable_grad():
+        generators += _own_generators(x)
+        store = None if checkpoint is None else Checkpoint(checkpoint, group, generators)
         data, held_out = read_data(feeder, x, y, weights), _read_validation(feeder, validation)
         criterion = _checked_loss(loss, data, held_out, needs_rows=weights is not None or knots == "error")
-        task = Task(model, data, criterion, Smoothing(model, strength, len(data)))
+        task = Task(model, data, criterion, Smoothing(model, strength, len(data)), group=group)
         method = choose_optimizer(optimizer, task, grids)
         if held_out is None and patience is not None and could_memorise(task, method, grids):
             data, held_out = hold_out(data.survey())
-            task = Task(model, data, criterion, Smoothing(model, strength, len(data)))
+            task = Task(model, data, criterion, Smoothing(model, strength, len(data)), group=group)
         if non_negative("sparsity", sparsity):
             task.sparsity = Sparsity(model, data, float(sparsity))
-        history = History(method.name, criterion.name)
+        history = History(method.name, criterion.name, processes=group.size)
+        if len(set(map(str, group.each(fingerprint(data) if group.size > 1 else None)))) > 1:
+            raise ValueError("every process must pass the same data, and fit shares it out; or pass distributed=False")
+        if store:
+            store.identify(
+                data=fingerprint(data), validation=fingerprint(held_out), optimizer=method, loss=criterion.name
+            )
+            store.identify(
+                grids=grids,
+                knots=knots,
+                smoothing=strength,
+                sparsity=sparsity,
+                adapt=adapt,
+                patience=patience,
+                seed=seed,
+            )
+        progress = False if group.rank else progress
         with _undone_if_refused(model, history), working_precision(task, method), progress_bar(progress) as callbacks:
-            monitor = Monitor(task, history, held_out, patience, [*callbacks, *([callback] if callback else [])])
+            monitor = Monitor(task, history, held_out, patience, [*callbacks, *([callback] if callback else [])], store)
             try:
                 history.status = train(task, method, monitor, grids, knots, adapt)
             except KeyboardInterrupt:
@@ -155,11 +183,17 @@ def _read_validation(feeder: Feeder, validation: Any) -> Data | None:
 
 
 @contextmanager
-def _seeded(seed: int | None, device: torch.device) -> Iterator[None]:
+def _seeded(seed: int | None, device: torch.device, group: Group) -> Iterator[list[torch.Generator]]:
     """Dropout and loaders draw from the global generators, so seed those, and put them back afterwards."""
     gpus = [device] if device.type == "cuda" else []
     with torch.random.fork_rng(gpus, enabled=seed is not None):
-        if seed is not None:
-            for generator in (torch.default_generator, *(torch.cuda.default_generators[gpu.index] for gpu in gpus)):
-                generator.manual_seed(whole_number("seed", seed, 0))
-        yield
+        generators = [torch.default_generator, *(torch.cuda.default_generators[gpu.index] for gpu in gpus)]
+        for generator in generators if seed is not None else ():
+            generator.manual_seed(whole_number("seed", seed, 0) + group.rank)
+        yield generators
+
+
+def _own_generators(x: Any) -> list[torch.Generator]:
+    """Those of a DataLoader."""
+    owners = (x, x.sampler) if isinstance(x, torch.utils.data.DataLoader) else ()
+    return [each.generator for each in owners if getattr(each, "generator", None) is not None]

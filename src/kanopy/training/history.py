@@ -14,6 +14,7 @@ class History:
         grid: the most intervals on any edge, or 0 where there are no knots.
         progress: the share of the allowed steps that is behind it.
         kept_step: the step whose weights the model was left with.
+        processes: how many trained the model together.
         status: "converged", "out of steps", "stopped early" (the validation loss stopped falling), "stopped by
             callback", "interrupted" (Ctrl-C) or "diverged" (the loss was no longer finite).
     """
@@ -27,6 +28,7 @@ class History:
     status: str = "running"
     seconds: float = 0.0
     progress: float = 0.0
+    processes: int = 1
 
     def losses(self, step: int) -> str:
         validation = f", validation {self.validation_loss[step]:.4g}" if self.validation_loss else ""

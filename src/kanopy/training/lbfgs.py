@@ -10,7 +10,7 @@ from torch import Tensor
 
 from kanopy.checks import non_negative, whole_number
 from kanopy.training.evidence import estimate_evidence
-from kanopy.training.task import Score, Step, Steps, Task, assign_weights, flat_weights, rough_settings
+from kanopy.training.task import Score, State, Step, Steps, Task, assign_weights, flat_weights, rough_settings
 
 _ITERATIONS_A_STEP = 10
 _MEMORY = 30
@@ -41,11 +41,13 @@ class LBFGS:
         whole_number("steps", self.steps)
         non_negative("tolerance", self.tolerance)
 
-    def run(self, task: Task, is_last: bool) -> Steps:
+    def run(self, task: Task, is_last: bool, state: State | None = None) -> Steps:
         pairs: deque[tuple[Tensor, Tensor]] = deque(maxlen=_MEMORY)  # changes in the weights and in the gradient
         steps, tolerance = (self.steps, self.tolerance) if is_last else rough_settings(self.steps, self.tolerance)
         weights = flat_weights(task.parameters())
-        for step in range(1, steps + 1):
+        state = state or {"step": 0, "pairs": []}
+        pairs.extend((move.to(weights), change.to(weights)) for move, change in state["pairs"])
+        for step in range(state["step"] + 1, steps + 1):
             task.follow_nodes()
             start = point = _evaluate(task, weights)
             for _ in range(_ITERATIONS_A_STEP):
@@ -61,10 +63,11 @@ class LBFGS:
                 point = found
             weights = point.weights
             assign_weights(task.parameters(), weights)
-            yield Step(point.score, step / steps)
             is_settled = estimate_evidence(task, point.score) < 0.1
             if is_settled and start.objective - point.objective <= tolerance * abs(start.objective):
+                yield Step(point.score, step / steps)
                 return "converged"
+            yield Step(point.score, step / steps, {"step": step, "pairs": list(pairs)})
         return "out of steps"
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from kanopy.checks import non_negative, whole_number
 from kanopy.training.evidence import weigh_evidence
 from kanopy.training.linearisation import NormalEquations
-from kanopy.training.task import Objective, Score, Step, Steps, assign_weights, flat_weights, rough_settings
+from kanopy.training.task import Objective, Score, State, Step, Steps, assign_weights, flat_weights, rough_settings
 
 _WINDOW = 5  # steps whose gains are held against the tolerance together
 _STEPS_PER_EVIDENCE = 4  # weighing it costs about as much as a step
@@ -35,26 +35,31 @@ class LevenbergMarquardt:
         whole_number("steps", self.steps)
         non_negative("tolerance", self.tolerance)
 
-    def run(self, task: Objective, is_last: bool) -> Steps:
+    def run(self, task: Objective, is_last: bool, state: State | None = None) -> Steps:
         steps, tolerance = (self.steps, self.tolerance) if is_last else rough_settings(self.steps, self.tolerance)
         equations, smoothing = task.normal_equations(), task.smoothing
         search = _DampedSearch(task, equations)
         gains: list[float] = []
         evidence_gain = math.inf if smoothing.is_automatic else 0.0
-        for step in range(1, steps + 1):
+        if state:
+            gains, evidence_gain, search.damping = state["gains"], state["evidence"], state["damping"]
+        for step in range(len(gains) + 1, steps + 1):
             task.follow_nodes()
             gram, gradient = equations()
             if smoothing.is_automatic and step % _STEPS_PER_EVIDENCE == 0:
                 hessian, _ = task.penalised(gram, gradient, equations.columns)
                 evidence_gain = weigh_evidence(task, search.score, hessian, equations.columns)
             gains.append(search.step(*task.penalised(gram, gradient, equations.columns)))
-            yield Step(search.score, step / steps)
             # A share g of the loss is worth g * rows / 2 in log evidence.
             is_settled = evidence_gain < max(0.5, tolerance * task.rows / 2)
             if search.score.balanced < _ROUNDING or (
                 step >= _WINDOW and sum(gains[-_WINDOW:]) <= tolerance and is_settled
             ):
+                yield Step(search.score, step / steps)
                 return "converged"
+            yield Step(
+                search.score, step / steps, {"gains": gains, "evidence": evidence_gain, "damping": search.damping}
+            )
         return "out of steps"
 
 
@@ -64,13 +69,13 @@ class _DampedSearch:
     def __init__(self, task: Objective, equations: NormalEquations) -> None:
         self._task, self._equations, self._parameters = task, equations, equations.parameters
         self.score = task.score()
-        self._damping = 0.01 * task.rows * min(self.score.balanced, 1)
+        self.damping = 0.01 * task.rows * min(self.score.balanced, 1)
 
     def step(self, hessian: Tensor, gradient: Tensor) -> float:
         """Move the model to better weights, if there are any nearby, and return the share of the loss gained."""
         task, weights, diagonal = self._task, flat_weights(self._parameters), hessian.diagonal().clone()
         before = self.score.balanced * task.rows + task.penalty()
-        self._damping = damping = max(self._damping, 1e-15 * diagonal.max().item(), 1e-300)
+        self.damping = damping = max(self.damping, 1e-15 * diagonal.max().item(), 1e-300)
         # A weight that the data hardly touch is hardly damped, so the penalty can smooth it at once.
         shape = diagonal / (diagonal + 1e-3 * diagonal.median() + 1e-300) + 1e-6
         for attempt in range(1, 11):
@@ -82,7 +87,7 @@ class _DampedSearch:
                 score, after = self._follow_valley(weights, move, factor, before - _GOOD_SHARE * promised)
                 gain = before - after
                 if gain > 0:  # never true of NaN
-                    self._damping = damping * max(0.2, 1 - (2 * gain / max(promised, gain) - 1) ** 3)
+                    self.damping = damping * max(0.2, 1 - (2 * gain / max(promised, gain) - 1) ** 3)
                     self.score = score
                     return gain / before
                 if promised <= 1e-12 * before:

@@ -18,12 +18,15 @@ from kanopy.network import KAN, EditedLayer
 from kanopy.nn import KANLinear
 from kanopy.training.data import Batch, Rows
 from kanopy.training.losses import Loss
+from kanopy.training.processes import ALONE, Group
 
 _JACOBIAN_NUMBERS = 1 << 20  # held at once, whatever the number of rows: 8 MB stays in the last-level cache
 
 
 class NormalEquations(ABC):
     """Sums J'J and J'r over the chunks of a Jacobian that a subclass writes."""
+
+    group: Group = ALONE
 
     def __init__(self, parameters: Sequence[Parameter], rows: int, backend: str, keeps_all: bool = False) -> None:
         self.parameters, self._backend = [each for each in parameters if each.requires_grad], backend
@@ -49,15 +52,16 @@ class NormalEquations(ABC):
         with _held_still(self.parameters):
             for jacobian in self.jacobians():
                 add_gram(jacobian[:, : self.size + 1], gram, self._backend)
+        self.group.summed(gram)
         return gram[:-1, :-1].triu(), gram[:-1, -1]
 
 
 class RowEquations(NormalEquations):
     """Of a loss on rows of data."""
 
-    def __init__(self, model: KAN, data: Rows, loss: Loss) -> None:
+    def __init__(self, model: KAN, data: Rows, loss: Loss, group: Group = ALONE) -> None:
         super().__init__(list(model.parameters()), len(data), model.layers[0].backend)
-        self._model, self._data, self._loss = model, data, loss
+        self._model, self._data, self._loss, self.group = model, data.share(group)[0], loss, group
 
     def jacobians(self) -> Iterator[Tensor]:
         for batch in self._data.chunks(len(self.buffer)):

@@ -14,6 +14,7 @@ class Loss(ABC):
     """A loss for each row. `reported` is in the user's terms, and `balanced` is the same with its units taken out."""
 
     name: str
+    unit = 1.0  # what `calibrate` took from the untrained model, if anything
     has_noise_level = True  # whether the loss's own size tells how noisy the data are
 
     @abstractmethod
@@ -110,14 +111,12 @@ class CrossEntropy(Loss):
 class UserLoss(Loss):
     """A function of (prediction, targets) that gives the mean over the rows, or a value for each row."""
 
-    _unit = 1.0
-
     def __init__(self, function: Callable[[Tensor, Tensor], Tensor], needs_rows: bool) -> None:
         self._function, self._needs_rows = function, needs_rows
         self.name = getattr(function, "__name__", type(function).__name__)
 
     def calibrate(self, prediction: Tensor, targets: Tensor) -> None:
-        self._unit = (
+        self.unit = (
             self.reported(prediction, targets[: len(prediction)].to(prediction.device)).mean().abs().item() or 1.0
         )
 
@@ -133,7 +132,7 @@ class UserLoss(Loss):
         return losses.expand(len(prediction)) if losses.ndim == 0 else _by_row(losses).mean(1)
 
     def balanced(self, prediction: Tensor, targets: Tensor) -> Tensor:
-        return self.reported(prediction, targets) / self._unit
+        return self.reported(prediction, targets) / self.unit
 
     def linearised(self, prediction: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         """Rough: one curvature for each output, from a secant, because a loss with a kink has no useful Hessian."""

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import Module
 
 from kanopy.bases import GridBasis
+from kanopy.training.checkpoint import Checkpoint
 from kanopy.training.data import Data
 from kanopy.training.history import History
 from kanopy.training.task import Score, Steps, Task
@@ -36,32 +37,66 @@ class Monitor:
     """
 
     def __init__(
-        self, task: Task, history: History, validation: Data | None, patience: int | None, callbacks: list[Callback]
+        self,
+        task: Task,
+        history: History,
+        validation: Data | None,
+        patience: int | None,
+        callbacks: list[Callback],
+        checkpoint: Checkpoint | None,
     ) -> None:
         self._task, self._history, self._validation, self._callbacks = task, history, validation, callbacks
         self._patience = None if validation is None else patience
         self._start = time.perf_counter()
         self._best: _Snapshot | None = None
         self.first = self.latest = Score(math.inf, math.inf)
+        self.checkpoint = checkpoint
+        self.begin_stage()
 
-    def follow(self, steps: Steps, stage: int, stages: int) -> str:
+    def follow(self, steps: Steps, stage: int, schedule: list[int | None]) -> str:
         """Run the steps of one stage, and return why they ended."""
-        best, waited = math.inf, 0
         while True:
             try:
                 step = next(steps)
             except StopIteration as stop:
                 has_blown_up = self.latest.balanced > 10 * max(abs(self.first.balanced), 1)
                 return "diverged" if has_blown_up else stop.value
-            measure, self._history.progress = self.record(step.score), (stage + step.done) / stages
+            measure, self._history.progress = self.record(step.score), (stage + step.done) / len(schedule)
             if not math.isfinite(step.score.balanced):
                 return "diverged"
-            answers = [callback(self._history) for callback in self._callbacks]
-            if any(isinstance(answer, bool | np.bool_ | Tensor) and answer for answer in answers):
+            is_due = step.state is not None and self.checkpoint is not None and self.checkpoint.is_due
+            stops, saves = self._task.group.sums(self._call_back(), is_due)  # what one process decides, all do
+            if stops:
                 return "stopped by callback"
-            best, waited = (measure, 0) if measure < best else (best, waited + 1)
-            if self._patience is not None and waited >= self._patience:
+            self._lowest, self._waited = (measure, 0) if measure < self._lowest else (self._lowest, self._waited + 1)
+            if self._patience is not None and self._waited >= self._patience:
                 return "stopped early"
+            if saves:
+                self._save(stage=stage, schedule=schedule, optimizer=step.state)
+
+    def begin_stage(self) -> None:
+        self._lowest, self._waited = math.inf, 0
+
+    def _call_back(self) -> bool:
+        answers = [callback(self._history) for callback in self._callbacks]
+        return any(isinstance(answer, bool | np.bool_ | Tensor) and answer for answer in answers)
+
+    def _save(self, **position: Any) -> None:
+        if self.checkpoint:
+            watch = self._best, self.first, self.latest, self._lowest, self._waited
+            self.checkpoint.save(self._task, {"history": vars(self._history), "watch": watch, **position})
+
+    def resume(self) -> dict[str, Any] | None:
+        """Go back to the checkpoint, if there is one. Callbacks see its history, in case they steer the model by it."""
+        saved = self.checkpoint.saved if self.checkpoint else None
+        if self.checkpoint and saved:
+            self.checkpoint.restore(self._task)
+            vars(self._history).update(saved["history"])
+            best, first, latest, self._lowest, self._waited = saved["watch"]
+            self._best, self.first, self.latest = _Snapshot(*best), Score(*first), Score(*latest)
+            self._start -= self._history.seconds
+            self._call_back()
+        return saved
 
     def record(self, train: Score) -> float:
         history, model, self.latest = self._history, self._task.model, train
@@ -87,3 +122,5 @@ class Monitor:
         ):
             self._task.model.load_state_dict(self._best.state)
             self._history.kept_step = self._best.step
+        if self._history.status not in ("running", "interrupted", "stopped by callback"):
+            self._save(stage=None)

@@ -12,38 +12,54 @@ from kanopy.training.evidence import begin_stage
 from kanopy.training.levenberg_marquardt import LevenbergMarquardt
 from kanopy.training.monitor import FINAL_STATUSES, Monitor
 from kanopy.training.starts import choose_start
-from kanopy.training.task import Optimizer, Task, probe
+from kanopy.training.task import Optimizer, Task
+
+_STAY = 0  # in place of a number of intervals: the knots do not move
 
 
 def train(task: Task, method: Optimizer, monitor: Monitor, grids: Sequence[int], knots: str, adapt: bool) -> str:
     """Returns the status."""
+    model: Any = task.model
+    saved = monitor.resume()
+    if saved and saved["stage"] is None:
+        return saved["history"]["status"]
+    schedule = saved["schedule"] if saved else _start(task, method, monitor, grids, knots, adapt)
+    for stage in range(saved["stage"] if saved else 0, len(schedule)):
+        state = saved["optimizer"] if saved and stage == saved["stage"] else None
+        if state is None:
+            if schedule[stage] != _STAY:
+                place_knots(model, task, schedule[stage], knots)
+                task.group.agree_on(model)
+            begin_stage(task, monitor.latest)
+            monitor.begin_stage()
+        status = monitor.follow(method.run(task, stage == len(schedule) - 1, state), stage, schedule)
+        if status in FINAL_STATUSES:
+            break
+    return status
+
+
+def _start(
+    task: Task, method: Optimizer, monitor: Monitor, grids: Sequence[int], knots: str, adapt: bool
+) -> list[int | None]:
+    """Prepare the model, and return each stage's number of intervals. None keeps each layer's own."""
     model: Any = task.model
     is_first = adapt and isinstance(model, KAN) and not model.is_fitted
     if is_first:
         set_scalings(model, task)
     if isinstance(model, KAN):
         model.is_fitted.fill_(True)
-    task.loss.calibrate(probe(task.data), task.data.survey().targets)
+    task.calibrate()
     monitor.record(task.score())
     if not math.isfinite(monitor.latest.balanced):
         advice = "; a named edge may be outside its domain" if isinstance(model, KAN) and model.functions() else ""
         raise ValueError(f"the loss is {monitor.latest.reported} before any training, so there is no way down{advice}")
 
-    schedule: list[int | None] = [*grids] or [None] * is_first  # None keeps each layer's number of intervals
+    schedule: list[int | None] = [*grids] or [None] * is_first
     if is_first and isinstance(method, LevenbergMarquardt):
         choose_start(model, task, schedule[0], "auto" if knots == "error" else knots)
     if is_first and len(model.layers) > 1 and not isinstance(method, Adam):  # Adam's stages are never short
         schedule.insert(0, schedule[0])  # hidden nodes wander far from where they start, and their knots must follow
-    moves_knots = bool(schedule and movable_layers(model))
-    schedule = schedule if moves_knots else [None]
-    for stage, grid in enumerate(schedule):
-        if moves_knots:
-            place_knots(model, task, grid, knots)
-        begin_stage(task, monitor.latest)
-        status = monitor.follow(method.run(task, is_last=stage == len(schedule) - 1), stage, len(schedule))
-        if status in FINAL_STATUSES:
-            break
-    return status
+    return schedule if schedule and movable_layers(model) else [_STAY]
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from torch.nn import Module, Parameter
 from kanopy.training.data import Batch, Data
 from kanopy.training.linearisation import NormalEquations, RowEquations
 from kanopy.training.losses import Loss
+from kanopy.training.processes import ALONE, Group
 from kanopy.training.smoothing import Columns, Smoothing
 from kanopy.training.sparsity import Sparsity
 
@@ -78,6 +79,7 @@ class Task(Objective):
     loss: Loss
     smoothing: Smoothing
     sparsity: Sparsity | None = None
+    group: Group = ALONE
 
     def parameters(self) -> list[Parameter]:
         return [each for each in self.model.parameters() if each.requires_grad]
@@ -92,12 +94,15 @@ class Task(Objective):
         return len(self.data) * model.widths[-1] if self.loss.has_noise_level else None
 
     def normal_equations(self) -> NormalEquations:
-        parts: Any = self.model, self.data, self.loss
+        parts: Any = self.model, self.data, self.loss, self.group
         return RowEquations(*parts)
 
-    def sums(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def calibrate(self) -> None:
+        self.loss.calibrate(probe(self.data), self.data.survey().targets)
+
+    def sums(self, batch: Batch, wrapped: Module | None = None) -> tuple[Tensor, Tensor]:
         """The balanced and the reported loss, summed over a batch. Only the first can be differentiated."""
-        prediction = self.model(*batch.inputs)
+        prediction = (self.model if wrapped is None else wrapped)(*batch.inputs)
         balanced = self.loss.balanced(prediction, batch.targets)
         reported = self.loss.reported(prediction.detach(), batch.targets).detach()
         if batch.weights is not None:
@@ -107,19 +112,26 @@ class Task(Objective):
     def score(self, data: Data | None = None, backward: bool = False) -> Score:
         """The mean losses on the training data or other data. `backward` adds the balanced loss's gradient."""
         data = self.data if data is None else data
-        balanced = reported = 0.0
+        (share, factor), balanced, reported = data.share(self.group), 0.0, 0.0
         with torch.set_grad_enabled(backward):
-            for batch in data.chunks():
+            for batch in share.chunks():
                 sums = self.sums(batch)
                 if backward:
-                    (sums[0] / len(data)).backward()
+                    (sums[0] / (len(data) / factor)).backward()
                 balanced, reported = balanced + sums[0].item(), reported + sums[1].item()
+        for each in self.parameters() if backward and self.group.size > 1 else ():
+            each.grad = self.group.summed(torch.zeros_like(each) if each.grad is None else each.grad)
+        balanced, reported = self.group.sums(factor * balanced, factor * reported)
         return Score(balanced / len(data), reported / len(data))
+
+
+State = dict[str, Any]
 
 
 class Step(NamedTuple):
     score: Score  # on the training data
     done: float  # share of the steps allowed
+    state: State | None = None  # from which `run` would take the next step, if there is one
 
 
 # An optimiser yields after each step, with that step's weights in the model, and returns a status.
@@ -129,7 +141,7 @@ Steps = Generator[Step, None, str]
 class Optimizer(Protocol):
     name: ClassVar[str]
 
-    def run(self, task: Task, is_last: bool) -> Steps:
+    def run(self, task: Task, is_last: bool, state: State | None = None) -> Steps:
         """Train on the present knots. Unless `is_last`, they will move again, so a rough result will do."""
 
 

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from kanopy.training import Adam, History, fit, predict
+from kanopy.training import Adam, History, find_device, fit, predict
 from kanopy.vision.augmentation import Jitter
 from kanopy.vision.datasets import ImageData
 from kanopy.vision.networks import ImageClassifier
@@ -48,13 +48,20 @@ def smoothed_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
 
 
 def fit_images(
-    data: ImageData, architecture: str = "thesis", epochs: int | None = None, seed: int = 0, augment: bool = True
+    data: ImageData,
+    architecture: str = "thesis",
+    epochs: int | None = None,
+    seed: int = 0,
+    augment: bool = True,
+    device: str = "cpu",
+    checkpoint: Path | None = None,
 ) -> ImageFit:
     """Train, keep the epoch that does best on a split of the training images, and score the test images once."""
     train, validation = data.train.split(min(_VALIDATION_SHARE, _MOST_VALIDATION / len(data.train.labels)), seed)
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(seed)
         model = ImageClassifier(architecture, train.pixels.shape[1:], data.classes, data.pixel_range, augment)
+    model.to(find_device(device))
     batch_size = int(np.clip(len(train.labels) // 20, 16, 128))
     if epochs is None:
         least = _DEEP_EPOCHS if architecture == "deep" else _EPOCHS
@@ -75,12 +82,13 @@ def fit_images(
         patience=epochs + 1,
         callback=end_jitter,
         seed=seed,
+        checkpoint=checkpoint,
     )
     if augment:
         model.jitter = Jitter()  # whole again, for any further training
     confusion = np.zeros((len(data.classes),) * 2, np.int64)
     np.add.at(confusion, (data.test.labels, predict(model, data.test.pixels).argmax(1)), 1)
-    return ImageFit(model.eval(), history, confusion)
+    return ImageFit(model.cpu().eval(), history, confusion)
 
 
 def label_pictures(model: ImageClassifier, paths: Sequence[Path]) -> list[tuple[str, float]]:

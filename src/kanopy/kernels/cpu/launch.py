@@ -14,7 +14,7 @@ from kanopy.kernels.edges import Edges
 def _problem(edges: Edges, x: Tensor, outputs: int) -> tuple[tuple[Any, ...], tuple[Tensor, ...]]:
     """The fields of a `Problem`, and the three tensors of the basis."""
     basis: Any
-    basis, base, stencil, order, _ = edges
+    basis, base, stencil, order = edges[:4]
     last, kind = basis[-1], type(basis).__name__
     return (kind, basis[0], last.shape, base, stencil, order, x.dtype, *x.shape, outputs, available_threads()), (
         basis[1],

@@ -1,0 +1,1 @@
+"""Triton kernels for tables. Nothing imports this package until a layer asks for it."""

@@ -1,0 +1,74 @@
+"""Several processes that train one model together. Each holds all the data, and works on a share of the rows."""
+
+import atexit
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+from torch.nn import Module
+
+
+@dataclass(frozen=True)
+class Group:
+    """By default a process alone, for which every method does nothing."""
+
+    rank: int = 0
+    size: int = 1
+
+    def share(self, count: int) -> slice:
+        return slice(count * self.rank // self.size, count * (self.rank + 1) // self.size)
+
+    def summed(self, tensor: Tensor) -> Tensor:
+        """In place."""
+        if self.size > 1:
+            travelling = tensor.cuda() if dist.get_backend() == "nccl" else tensor
+            dist.all_reduce(travelling)
+            tensor.copy_(travelling)
+        return tensor
+
+    def sums(self, *numbers: float) -> list[float]:
+        return (
+            self.summed(torch.tensor(numbers, dtype=torch.float64, device="cpu")).tolist()
+            if self.size > 1
+            else list(numbers)
+        )
+
+    def first(self, value: Any) -> Any:
+        """Rank 0's value."""
+        values = [value]
+        if self.size > 1:
+            dist.broadcast_object_list(values)
+        return values[0]
+
+    def each(self, value: Any) -> list[Any]:
+        values = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value)
+        return values
+
+    def agree_on(self, model: Module) -> None:
+        """Give every process rank 0's weights, knots and statistics. Their parameters stay the same objects."""
+        if self.size > 1:
+            model.load_state_dict(self.first(None if self.rank else _on_cpu(model.state_dict())))
+
+
+def _on_cpu(state: dict[str, Any]) -> dict[str, Any]:
+    return {name: each.cpu() if isinstance(each, Tensor) else each for name, each in state.items()}
+
+
+ALONE = Group()
+
+
+def join(device: torch.device) -> Group:
+    """The process group that is running, or the one that torchrun describes."""
+    if not dist.is_available():
+        return ALONE
+    if not dist.is_initialized() and int(os.environ.get("WORLD_SIZE", 1)) > 1 and "MASTER_ADDR" in os.environ:
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+        dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
+        atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
+    return Group(dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else ALONE

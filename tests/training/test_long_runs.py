@@ -1,0 +1,180 @@
+import os
+import random
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import torch
+from support import uniform
+from torch.utils.data import DataLoader, TensorDataset
+
+import kanopy as kp
+from kanopy.training import checkpoint
+
+X = uniform(301, 2)
+Y = np.exp(np.sin(3 * X[:, 0]) + X[:, 1] ** 2) + 0.05 * uniform(301, 1, 1)[:, 0]
+
+
+def with_dropout():
+    torch.manual_seed(1)
+    layers = kp.nn.KANLinear(2, 6), torch.nn.BatchNorm1d(6), torch.nn.Dropout(0.2), kp.nn.KANLinear(6, 1)
+    return torch.nn.Sequential(*layers)
+
+
+def network():
+    return kp.KAN([2, 3, 1], seed=0)
+
+
+def loader():
+    return DataLoader(
+        TensorDataset(torch.tensor(X), torch.tensor(Y)), 64, True, generator=torch.Generator().manual_seed(3)
+    )
+
+
+FITS = {
+    "lm": lambda **options: (
+        model := network(),
+        kp.fit(model, X, Y, grids=[3, 6], optimizer=kp.LevenbergMarquardt(12), **options),
+    ),
+    "lbfgs": lambda **options: (
+        model := network(),
+        kp.fit(model, X, Y, grids=[3, 6], optimizer=kp.LBFGS(5), loss=torch.nn.L1Loss(), sparsity=1e-3, **options),
+    ),
+    "adam": lambda **options: (
+        model := network(),
+        kp.fit(model, loader(), grids=[3, 6], optimizer=kp.Adam(5), seed=2, **options),
+    ),
+    "dropout": lambda **options: (
+        model := with_dropout(),
+        kp.fit(model, X, Y, validation=(X[:9], Y[:9]), optimizer=kp.Adam(9), **options),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_a_fit_that_dies_after_every_other_step_ends_on_the_same_weights(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "_WORK_A_SAVE", 0)
+    (expected, whole), deaths = FITS[name](), 0
+    while True:
+        lives = iter(range(4))
+        try:
+            model, history = FITS[name](
+                checkpoint=tmp_path / "c", callback=lambda _, lives=lives: 1 / (3 - next(lives))
+            )
+            break
+        except ZeroDivisionError:
+            deaths += 1
+    assert deaths >= 2 and (history.train_loss, history.status) == (whole.train_loss, whole.status)
+    for each in model, FITS[name](checkpoint=tmp_path / "c")[0]:  # the second finds it finished
+        torch.testing.assert_close(each.state_dict(), expected.state_dict(), rtol=0, atol=0)
+
+
+def test_a_checkpoint_of_something_else_is_refused_and_kept(tmp_path):
+    kp.fit(network(), X, Y, checkpoint=(path := tmp_path / "c"))
+    kp.save(network(), tmp_path / "m")
+    before = path.read_bytes()
+    for call, message in (
+        (lambda: kp.fit(network(), X, -Y, checkpoint=path), "other data"),
+        (lambda: kp.fit(network(), X, Y, grids=[4], checkpoint=path), "other grids"),
+        (lambda: kp.fit(kp.KAN([2, 4, 1]), X, Y, checkpoint=path), "another model"),
+        (lambda: kp.fit(network(), X, Y, checkpoint=tmp_path / "m"), "a model, not a checkpoint"),
+        (lambda: kp.load(path), "checkpoint of a fit"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            call()
+    assert path.read_bytes() == before
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_sigkill_at_twenty_random_moments(tmp_path, monkeypatch):
+    """The child saves after every step, and spends most of its time doing so."""
+    monkeypatch.setattr(checkpoint, "_WORK_A_SAVE", 0)
+
+    def run(model, **options):
+        kp.fit(model, X[:40], Y[:40], optimizer=kp.Adam(400), patience=None, seed=0, **options)
+        return model.state_dict()
+
+    expected, moments, steps = run(with_dropout()), random.Random(0), []
+    for _ in range(20):
+        ready, tell = os.pipe()
+        if not (child := os.fork()):
+            try:
+                torch.set_num_threads(1)
+                run(with_dropout(), checkpoint=tmp_path / "c", callback=lambda _, tell=tell: os.write(tell, b"."))
+            finally:
+                os._exit(1)
+        os.close(tell)
+        assert os.read(ready, 1) + os.read(ready, 1)
+        time.sleep(moments.uniform(0, 0.02))
+        os.kill(child, signal.SIGKILL)
+        assert os.waitpid(child, 0)[1] == signal.SIGKILL
+        os.close(ready)
+        steps += [len(checkpoint.read_checkpoint(each)["history"]["grid"]) for each in tmp_path.glob("c")]
+    assert steps == sorted(steps) and 10 < steps[-1] < 400
+    torch.testing.assert_close(run(with_dropout(), checkpoint=tmp_path / "c"), expected, rtol=0, atol=0)
+
+
+def in_two_processes(*arguments, folder):
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = str(spare.getsockname()[1])
+    shared = {
+        "WORLD_SIZE": "2",
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": port,
+        "GLOO_SOCKET_IFNAME": "lo",
+        "OMP_NUM_THREADS": "1",
+    }
+    processes = [
+        subprocess.Popen(
+            [sys.executable, *arguments],
+            env=os.environ | shared | {"RANK": rank},
+            cwd=folder,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        for rank in "01"
+    ]
+    try:
+        outputs = [each.communicate(timeout=200)[0] for each in processes]
+    finally:
+        for each in processes:
+            each.kill()
+    assert [each.returncode for each in processes] == [0, 0]
+    return outputs
+
+
+def test_two_processes_with_uneven_shards_train_as_one(tmp_path):
+    script = """
+import os, numpy as np, torch, kanopy as kp
+x, y = np.load("x.npy"), np.load("y.npy")
+rank, results = int(os.environ["RANK"]), []
+for optimizer in "lm", kp.LBFGS(1), kp.Adam(3, batch_size=51), kp.Adam(1, batch_size=1):
+    for distributed in True, False:
+        model = kp.KAN([2, 3, 1], seed=rank * distributed, dtype=torch.float64)
+        history = kp.fit(model, x, y, weights=x[:, 0] + 2, grids=[3, 6], optimizer=optimizer, seed=0, distributed=distributed)
+        assert history.processes == 1 + distributed
+        results.append(kp.predict(model, x))
+for stop in None, lambda history: rank == 1 and len(history.grid) == 4, None:
+    torch.manual_seed(rank)
+    model = torch.nn.Sequential(kp.nn.KANLinear(2, 4), torch.nn.BatchNorm1d(4), torch.nn.Dropout(), torch.nn.Linear(4, 1))
+    path = None if len(results) == 8 else "c"
+    kp.fit(model, x, y, optimizer=kp.Adam(6), checkpoint=path, callback=stop)
+    results += [] if stop else [kp.predict(model, x)]
+np.save(f"{rank}.npy", results)
+"""
+    np.save(tmp_path / "x.npy", X)
+    np.save(tmp_path / "y.npy", Y)
+    in_two_processes("-c", script, folder=tmp_path)
+    first, second = (np.load(tmp_path / f"{rank}.npy") for rank in range(2))
+    np.testing.assert_array_equal(first, second)
+    np.testing.assert_allclose(first[::2], first[1::2], rtol=0, atol=1e-8)
+
+
+def test_only_the_first_process_of_a_command_prints_and_writes(tmp_path):
+    command = "-m kanopy images --model mlp --epochs 2 --json s.json --checkpoint c"
+    first, second = in_two_processes(*command.split(), folder=tmp_path)
+    assert "Test accuracy" in first and not second and {each.name for each in tmp_path.iterdir()} == {"s.json", "c"}
