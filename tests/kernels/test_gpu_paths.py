@@ -67,12 +67,12 @@ def test_triton_compiles_ahead_of_time(capability, most_shared, half, tmp_path):
         from kanopy.kernels import Operands
         from kanopy.kernels.gpu import launch
 
-        def compile_instead(kernel, *arguments, grid, warmup, **constants):
+        def compile_instead(kernel, *arguments, grid, warmup, num_stages, **constants):
             given = dict(zip(kernel.arg_names, arguments))
             constants |= {name: None for name, each in given.items() if each is None}
             types = {name: "constexpr" if name in constants else mangle_type(given[name]) for name in kernel.arg_names}
             source = triton.compiler.ASTSource(kernel, types, constants)
-            compiled = triton.compile(source, target=GPUTarget("cuda", int(sys.argv[1]), 32))
+            compiled = triton.compile(source, GPUTarget("cuda", int(sys.argv[1]), 32), {"num_stages": num_stages})
             print(kernel.fn.__module__, kernel.fn.__name__, len(compiled.asm["cubin"]), compiled.metadata.shared)
 
         JITFunction.run = compile_instead
@@ -88,4 +88,4 @@ def test_triton_compiles_ahead_of_time(capability, most_shared, half, tmp_path):
         each.split() for each in run_python(code, capability, half, TRITON_CACHE_DIR=str(tmp_path)).stdout.splitlines()
     ]
     assert len({tuple(each[:2]) for each in lines}) == 7
-    assert all(int(size) > 1000 and int(shared) <= most_shared * 1024 for *_, size, shared in lines)
+    assert all(int(size) > 1000 and int(shared) <= most_shared * 1024 for *_, size, shared in lines), lines

@@ -24,6 +24,8 @@ SQUARE = {"x": (-1, 1), "y": (-1, 1)}
         ({"equations": "u_t = __import__('os').getcwd()"}, "cannot read the formula"),
         ({"equations": lambda u_t, v: u_t}, "'v' is unknown"),
         ({"equations": "u_tt = u_xx"}, "need 2 conditions at places such as 't = 0', but got 1"),
+        ({"conditions": {"t = 0": "u(0) = 1"}}, "the place is the key"),
+        ({"domain": {"r": (0, 1), "t": (0, 1)}, "equations": "u_t = laplacian(u)"}, "laplacian is Cartesian"),
         ({"conditions": {}}, "no conditions"),
         ({"conditions": {"x = 2": "u = 0"}}, "outside the domain, where x runs from 0 to 1"),
         ({"conditions": {"left": "u = 0"}}, "a face such as 'x = 0', but got 'left'"),

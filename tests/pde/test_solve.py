@@ -60,6 +60,15 @@ CASES = {
         ),
         lambda x, t: 300 + 5 * heat(50 * x, t / 400),
     ),
+    "growth": (Problem({"t": (0, 10)}, "u' = k*u", {"t = 0": "u = 1"}, parameters={"k": 1}), np.exp),
+    "polar": (
+        Problem(
+            {"r": (0, 1), "a": (0, "2*pi")},
+            "u_rr + u_r/r + u_aa/r^2 = 0",
+            {"r = 1": "u = cos(a)", "r = 0": "u = 0", "a": "periodic"},
+        ),
+        lambda r, a: r * np.cos(a),
+    ),
     "nonlinear and coupled": (
         Problem({"t": (0, 8)}, ["u' = u - u*v", "v' = u*v - 2*v"], {"t = 0": ["u = 5", "v = 1"]}, unknowns=["u", "v"]),
         solve_ivp(
@@ -90,6 +99,11 @@ def test_an_eigenvalue():
     conditions = {"x = 0": ["u = 0", "u' = 1"], "x = 1": "u = 0"}
     solution = solve(Problem({"x": (0, 1)}, "u'' = -k*u", conditions, constants={"k": 8}))
     assert solution.constants["k"] == pytest.approx(np.pi**2, rel=1e-7)
+    assert solution.formula().exact and solution.formula().expression == sympy.sin(sympy.pi * x) / sympy.pi
+
+
+def test_nothing_is_named_zero():
+    assert solve(Problem({"x": (0, 1)}, "u'' = u", {"boundary": "u = 0"})).formula().expression == 0
 
 
 def test_a_closed_form_is_exact_only_if_it_solves_the_problem():
@@ -124,6 +138,13 @@ def test_named_edges_reach_rounding():
         (Problem({"t": (0, 2)}, "u' = u^2", {"t = 0": "u = 1"}), {"time_limit": 1}, None, "only as far as t = "),
         (Problem({"x": (0, 1)}, "u'' = 0", {"boundary": "u' = 1"}), {}, "converged", "level is arbitrary"),
         (Problem(UNIT, "laplacian(u) = 0", {"x = 0": "u = y"}), {"time_limit": 0}, None, "no condition at x = 1"),
+        (Problem(STRIP, "u_t + u_x = 0", {"t = 0": "u = x"}), {"time_limit": 0}, None, "no condition at x = 0"),
+        (
+            Problem({"t": (0, 3)}, "u' = -k*u", constants={"k": 1}, data=(np.arange(4), [1, -1, 1, -1])),
+            {},
+            "poor fit",
+            "misses the data",
+        ),
     ],
 )
 def test_the_result_says_what_is_doubtful(problem, options, status, text):
@@ -138,3 +159,11 @@ def test_what_cannot_be_solved_is_refused():
         solve(POISSON, kp.KAN([3, 1]))
     with pytest.raises(ValueError, match="not finite at the start, where x = -"):
         solve(Problem({"x": (-1, 1)}, "u' = log(x)", {"x = 1": "u = 0"}))
+
+
+def test_a_thin_domain_does_not_hide_the_source():
+    conditions = {"x = 0": "u = 1", "x = 1": "u = 0", "boundary": "u_n = 0"}
+    solution = solve(
+        Problem({"x": (0, 1), "y": (0, 1e-3)}, "laplacian(u) = -8", conditions), tolerance=1e-4, time_limit=1
+    )
+    assert not solution.converged or solution.predict([[0.5, 0]]) == pytest.approx(1.5, abs=0.01)

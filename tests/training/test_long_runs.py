@@ -155,12 +155,14 @@ rank, results = int(os.environ["RANK"]), []
 for optimizer in "lm", kp.LBFGS(1), kp.Adam(3, batch_size=51), kp.Adam(1, batch_size=1):
     for distributed in True, False:
         model = kp.KAN([2, 3, 1], seed=rank * distributed, dtype=torch.float64)
-        history = kp.fit(model, x, y, weights=x[:, 0] + 2, grids=[3, 6], optimizer=optimizer, seed=0, distributed=distributed)
+        options = dict(weights=x[:, 0] + 2, grids=[3, 6], optimizer=optimizer, seed=0)
+        history = kp.fit(model, x, y, distributed=distributed, **options)
         assert history.processes == 1 + distributed
         results.append(kp.predict(model, x))
 for stop in None, lambda history: rank == 1 and len(history.grid) == 4, None:
     torch.manual_seed(rank)
-    model = torch.nn.Sequential(kp.nn.KANLinear(2, 4), torch.nn.BatchNorm1d(4), torch.nn.Dropout(), torch.nn.Linear(4, 1))
+    layers = kp.nn.KANLinear(2, 4), torch.nn.BatchNorm1d(4), torch.nn.Dropout(), torch.nn.Linear(4, 1)
+    model = torch.nn.Sequential(*layers)
     path = None if len(results) == 8 else "c"
     kp.fit(model, x, y, optimizer=kp.Adam(6), checkpoint=path, callback=stop)
     results += [] if stop else [kp.predict(model, x)]

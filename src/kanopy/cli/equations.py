@@ -1,5 +1,6 @@
 """`kanopy solve`."""
 
+import math
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,6 +23,7 @@ def solve(
     time_limit: Annotated[float, typer.Option(min=0, metavar="SECONDS")] = 300,
     grid: Annotated[int | None, typer.Option(min=2, metavar="N", help="Values along each variable.")] = None,
     seed: options.Seed = 0,
+    device: options.Device = "cpu",
     decimal: options.Decimal = None,
     encoding: options.Encoding = "utf-8",
 ) -> None:
@@ -44,7 +46,7 @@ def solve(
     prepare_folder(folder)
     for source in sources:
         check_destinations({f"--out's {each.name}": each for each in files}, source)
-    solution = pde.solve(problem, tolerance=tolerance, time_limit=time_limit, seed=seed)
+    solution = pde.solve(problem, tolerance=tolerance, time_limit=time_limit, device=device, seed=seed)
     print(solution.report(), flush=True)
     store.save(solution.model, model)
     with values.open("w", encoding="utf-8") as stream:
@@ -52,7 +54,8 @@ def solve(
         tabular.write_csv(dict(columns), stream, decimal)
     views.plot_solution(solution).savefig(picture)
     views.plot_residual(solution).savefig(residual)
-    found = {name: solution.formula(name) for name in problem.unknowns if formula and solution.status != "interrupted"}
+    is_whole = solution.status != "interrupted" and math.isfinite(solution.predict(points).sum())
+    found = {name: solution.formula(name) for name in problem.unknowns if formula and is_whole}
     for name, each in found.items():
         verdict = "exact" if each.exact else f"NOT EXACT: RMSE {each.error:.2g} against the solution"
         print(f"{name} = {each.as_dict()['expression']}  ({verdict})")

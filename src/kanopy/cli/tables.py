@@ -30,6 +30,7 @@ def fit(
     hidden: Annotated[int | None, typer.Option(min=0, max=256, help="Nodes; 0 gives an additive model.")] = None,
     networks: Annotated[int, typer.Option(min=1, max=32, help="To average; 1 gives a small one to prune.")] = 8,
     seed: options.Seed = 0,
+    device: options.Device = "cpu",
     decimal: options.Decimal = None,
     dates: options.Dates = None,
     encoding: options.Encoding = "utf-8",
@@ -46,7 +47,7 @@ def fit(
     data = Dataset.of(table, target, task and task.value, ignore or (), keep or (), categories or ())
     del table  # its text takes several times the memory of the values
     print(*data.describe(), sep="\n", flush=True)
-    result = fit_table(data, seed, hidden=hidden, networks=networks, verbose=sys.stderr.isatty())
+    result = fit_table(data, seed, hidden=hidden, networks=networks, device=device, verbose=sys.stderr.isatty())
     print(*result.describe(), sep="\n")
     save_model(result.model, out)
     save_json(result.as_dict(), json_path)

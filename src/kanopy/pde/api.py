@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from kanopy.checks import non_negative, one_of, whole_number
 from kanopy.network import KAN, movable_layers
 from kanopy.pde.collocation import Collocation
 from kanopy.pde.course import MAX_WEIGHTS, run
-from kanopy.pde.diagnosis import check_finite_start, doubts, must_march
+from kanopy.pde.diagnosis import check_finite_start, doubts
 from kanopy.pde.least_squares import loss, residuals
 from kanopy.pde.networks import starting_trial
 from kanopy.pde.problem import Problem
@@ -21,6 +22,7 @@ from kanopy.pde.solution import Solution
 from kanopy.pde.stages import FRESH_POINTS, Settings, Solver, grids_of, weight_count
 from kanopy.training import status_bar
 
+_POOR_FIT = 0.5  # of the data's variance left unexplained
 _MOST_POINTS = 30_000
 
 
@@ -35,6 +37,7 @@ def solve(
     points: int | None = None,
     sampling: str = "random",
     progress: bool | None = None,
+    device: Any = None,
     seed: int = 0,
 ) -> Solution:
     """Train a KAN until the problem's residuals vanish. Ctrl-C ends it, and gives the best so far.
@@ -46,6 +49,7 @@ def solve(
         grids: numbers of intervals to take in rising order. By default the grid grows as needed.
         points: inside the domain. By default three for each weight.
         sampling: "random", drawn anew for each stage and denser where the residual is, or an even "mesh".
+        device: by default that of `model`, or the CPU.
         progress: whether to draw a bar on standard error; by default, if that is a terminal.
 
     >>> solution = solve(Problem({"t": (0, 1)}, "u' = u", {"t = 0": "u = 1"}))
@@ -65,10 +69,10 @@ def solve(
         is_own_model=model is not None,
     )
     time_limit, generator = non_negative("time_limit", time_limit), np.random.default_rng(whole_number("seed", seed, 0))
-    trial = starting_trial(problem, model, generator)
+    trial = starting_trial(problem, model, generator, device)
     _check_size(trial, settings)
     check_finite_start(trial)
-    marches = model is None and grids is None and not settings.is_mesh and must_march(trial)
+    marches = model is None and grids is None and not settings.is_mesh and problem.is_initial_value()
     next(Solver(trial.copy(), Settings(0, points=64), np.random.default_rng(0)).stage(0, 1))  # compiles the kernels
     solver, status = Solver(trial, settings, generator), "stalled"
     try:
@@ -108,24 +112,23 @@ def _solution(solver: Solver, status: str, tolerance: float) -> Solution:
         blocks = Collocation(trial, np.random.default_rng(len(solver.stages))).fresh(2 * FRESH_POINTS)
         return loss(trial, blocks) ** 0.5, trial, blocks
 
-    residual, trial, blocks = min(
-        map(judged, filter(None, [solver.best and solver.best[1], solver.trial])), key=lambda each: each[0]
-    )
+    end, behind = solver.behind if solver.behind and not solver.is_whole else (None, None)
+    trials = [behind] if behind else filter(None, [solver.best and solver.best[1], solver.trial])
+    residual, trial, blocks = min(map(judged, trials), key=lambda each: each[0])
     squares: dict[str, list[float]] = {}
     for block in blocks:
         for equation, each in zip(block.constraint.equations, residuals(trial, block) ** 2 @ block.shares, strict=True):
             squares.setdefault(f"{block.constraint.label}: {equation.text}", []).append(each)
     notes, problem = doubts(trial.problem), trial.problem
     if not solver.is_whole:
-        notes.append(
-            f"It got only as far as {problem.variables[0]} = {solver.collocation.high[0]:.4g}; "
-            "later values mean nothing."
-        )
-    errors = [residuals(trial, each)[0] * each.sizes for each in solver.collocation.measured()]
+        end = problem.domain.low[0] if end is None else end
+        notes.append(f"It got only as far as {problem.variables[0]} = {end:.4g}, and gives NaN from there on.")
+    measured = solver.collocation.measured()
+    errors = [residuals(trial, each)[0] * each.sizes for each in measured]
     # These points are new, so they may put the residual a little above a tolerance that the last stage met.
-    has_met = solver.is_whole and residual < tolerance * (
-        3 if solver.stages and solver.stages[-1].residual < tolerance else 1
-    )
+    slack = 3 if solver.stages and solver.stages[-1].residual < tolerance else 1
+    if solver.is_whole and residual < tolerance * slack:
+        status = "poor fit" if loss(trial, measured) > _POOR_FIT else "converged"
     return Solution(
         problem,
         trial.model,
@@ -133,8 +136,9 @@ def _solution(solver: Solver, status: str, tolerance: float) -> Solution:
         float(residual),
         {name: float(np.mean(each) ** 0.5) for name, each in squares.items()},
         float(np.mean(np.concatenate(errors) ** 2) ** 0.5) if errors else None,
-        "converged" if has_met else status,
+        status,
         time.perf_counter() - solver.start,
         solver.stages,
         notes,
+        end,
     )

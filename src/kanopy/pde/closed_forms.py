@@ -1,5 +1,6 @@
 """Formulas for a solution, checked against the problem itself."""
 
+import copy
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,7 +18,8 @@ from kanopy.pde.residuals import Block, Trial, plain_derivatives
 from kanopy.pde.solution import Solution
 from kanopy.symbolic import formula, from_formula
 
-_ROWS = 1000
+_ROWS, _CHECKED_ROWS = 1000, 16_000
+_ROUGH = 1e-2  # a residual that shows something which the formula's check may have stepped over
 _EXACT = 1e-11  # a relative residual that rounding explains
 _NEAR = 1e-4  # one that the digits of a formula's constants may explain
 _SHARES = 0.1, 0.9  # of the time left. On noise a search never knows that it is done, but the equation can tell it
@@ -29,14 +31,16 @@ def closed_forms(solution: Solution, time_limit: float, seed: int) -> list[Disco
     """One for each unknown."""
     start, problem, generator = time.perf_counter(), solution.problem, np.random.default_rng(seed)
     trial = Trial(problem, solution.model, solution.constants)
-    blocks = Collocation(trial, generator).fresh(_ROWS)
-    x, names = blocks[0].points.places, problem.variables
+    blocks = Collocation(trial, generator).fresh(_CHECKED_ROWS)
+    x, names = blocks[0].points.places[:_ROWS], problem.variables
     values = solution.predict(x)
     blurred = values + generator.normal(size=values.shape) * values.std(0) * np.clip(
         _BLUR * solution.residual, 1e-8, 1e-2
     )
 
     def searches() -> Iterator[list[Discovery]]:
+        if np.abs(values).max() < _BLUR * solution.residual * solution.model.output_scale.abs().min():
+            yield [tidy(sympy.Integer(0), x, 0 * y, names, seed) for y in values.T]
         if (named := _named(solution)) is not None:
             yield [tidy(each, x, y, names, seed) for each, y in zip(named, values.T, strict=True)]
         for share in _SHARES:
@@ -49,19 +53,20 @@ def closed_forms(solution: Solution, time_limit: float, seed: int) -> list[Disco
     results = []
     for found in searches():
         misfit = _misfit(trial, blocks, found)
-        if _EXACT < misfit < _NEAR and not problem.constants:
+        if _EXACT < misfit < _NEAR and not problem.data:
             found, misfit = min((found, misfit), *_polished(solution, blocks, found, seed), key=lambda each: each[1])
         results.append((misfit, found))
         if misfit < _EXACT:
             break
     misfit, found = min(results, key=lambda each: each[0])
+    is_exact = misfit < _EXACT and solution.residual < _ROUGH
     errors = [float(np.sqrt(np.mean((each.predict(x) - y) ** 2))) for each, y in zip(found, values.T, strict=True)]
     seconds = time.perf_counter() - start
-    found = [_simplified(each) for each in found] if misfit < _EXACT else found
+    found = [_simplified(each) for each in found] if is_exact else found
     return [
         replace(
             each,
-            exact=misfit < _EXACT,
+            exact=is_exact,
             error=error,
             relative_error=error / (y.std() or 1),
             outliers=[],
@@ -91,14 +96,17 @@ def _polished(
     solution: Solution, blocks: list[Block], found: list[Discovery], seed: int
 ) -> Iterator[tuple[list[Discovery], float]]:
     """Solving again, from the formulas as a network, brings their constants to full precision."""
-    problem, x = solution.problem, blocks[0].points.places
+    problem, x = solution.problem, blocks[0].points.places[:_ROWS]
     try:
         start = from_formula([each.expression for each in found], problem.variables)
-        values = solve(problem, start, tolerance=1e-15, time_limit=2, progress=False, seed=seed).predict(x)
+        problem = copy.copy(problem)
+        problem.constants = solution.constants
+        polished = solve(problem, start, tolerance=1e-15, time_limit=2, progress=False, seed=seed)
+        values = polished.predict(x)
         found = [tidy(each.expression, x, y, problem.variables, seed) for each, y in zip(found, values.T, strict=True)]
     except ValueError:  # it leaves a function's domain
         return
-    yield found, _misfit(Trial(problem, solution.model, {}), blocks, found)
+    yield found, _misfit(Trial(problem, solution.model, polished.constants), blocks, found)
 
 
 @np.errstate(all="ignore")
@@ -122,5 +130,5 @@ def _misfit(trial: Trial, blocks: list[Block], found: list[Discovery]) -> float:
                     for sign, places in block.sides(problem.domain)
                     for derivative, factor in plain_derivatives(term, block.points.normals)
                 )
-            worst = max(worst, np.nan_to_num(np.abs(equation.residual(values)).max() / size, nan=np.inf))
+            worst = max(worst, np.nan_to_num(np.abs(equation.residual(values) * block.scales).max() / size, nan=np.inf))
     return float(worst)

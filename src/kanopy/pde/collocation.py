@@ -15,7 +15,7 @@ from kanopy.pde.vocabulary import NORMAL, Term
 from kanopy.training import predict
 
 _POOL = 3  # candidates for each point
-_SIZING_ROWS = 2048
+_STIFFEST = 5  # times the median, that a row's coefficients may count
 
 
 class Collocation:
@@ -50,33 +50,57 @@ class Collocation:
         """Random points, with each equation's size as the trial now makes it. The first block is the inside."""
         return self._sized(self._blocks(count, False))
 
+    @torch.no_grad()
     def _sized(self, blocks: list[Block]) -> list[Block]:
-        model = self._trial.model
+        model, places = self._trial.model, blocks[0].points.places
+        order, growth = places[:, 0].argsort(), np.ones(len(places))
+        values, units = predict(model, places), model.output_scale.abs().numpy(force=True)
+        values = values - values[order[0]]
+        if self._trial.problem.is_initial_value():
+            # An early error grows with the solution, so it counts against the size that the solution had by then.
+            growth[order] = np.maximum.accumulate((np.abs(values) / (4 * units + 1e-300)).max(1)[order]).clip(1)
         # An unknown that is still nothing, or always is, must not make every residual look large.
-        spreads = np.hypot(predict(model, blocks[0].points.places).std(0), 0.2 * model.output_scale.numpy())
-        return [replace(each, sizes=self._sizes(each, spreads)) for each in blocks if len(each)]
+        spreads = np.hypot((values / growth[:, None]).std(0), 0.2 * units)
+        blocks = [replace(blocks[0], scales=1 / growth), *blocks[1:]]
+        return [self._with_sizes(each, spreads) for each in blocks if len(each)]
 
     def reach(self, term: Term) -> float:
         """The size of this derivative for a function of size one that makes about half a wave across the domain."""
         rates = 4 / (self.high - self._domain.low)
         return float(
-            np.prod([rates[self._domain.space].mean() if each == NORMAL else rates[each] for each in term.derivative])
+            np.prod([rates[self._domain.space].min() if each == NORMAL else rates[each] for each in term.derivative])
         )
 
-    @torch.no_grad()
-    def _sizes(self, block: Block, spreads: Array) -> Array:
-        """What each equation's terms amount to, each at least as much as for a smooth function."""
-        block = block.rows(slice(None, None, 1 + len(block) // _SIZING_ROWS | 1))
-        values, sizes = Evaluation(self._trial, block).values, np.zeros(len(block.sizes))
-        for number, equation in enumerate(block.constraint.equations):
-            slopes = equation.slopes(values)
-            for name, term in equation.terms.items():
-                amounts = np.hypot(values[name] * bool(term.derivative), spreads[term.unknown] * self.reach(term))
-                sizes[number] += (
-                    np.average(np.nan_to_num(slopes[name] * amounts, posinf=0, neginf=0) ** 2, None, block.shares)
-                    ** 0.5
-                )
-        return np.where(sizes > 0, sizes, 1)
+    @np.errstate(all="ignore")
+    def _with_sizes(self, block: Block, spreads: Array) -> Block:
+        """An equation's size is what its terms amount to, and at least what the weakest would for a smooth function."""
+        values, equations = Evaluation(self._trial, block).values, block.constraint.equations
+        slopes = [
+            {name: np.abs(np.nan_to_num(each, posinf=0, neginf=0)) for name, each in equation.slopes(values).items()}
+            for equation in equations
+        ]
+        relief = np.ones(
+            len(block)
+        )  # near a singular coefficient, such as 1 / r**2, a few rows would outweigh the rest
+        for equation, slope in zip(equations, slopes, strict=True):
+            stiffness = sum(slope[name] * self.reach(term) for name, term in equation.terms.items() if term.derivative)
+            relief = np.fmin(relief, _STIFFEST * (np.median(stiffness) or np.inf) / np.asarray(stiffness))
+
+        def rms(rows: Array) -> float:
+            return float(np.average(np.nan_to_num(rows * relief, posinf=0, neginf=0) ** 2, None, block.shares)) ** 0.5
+
+        sizes = []
+        for equation, slope in zip(equations, slopes, strict=True):
+            smooth = {
+                name: rms(slope[name]) * spreads[term.unknown] * self.reach(term)
+                for name, term in equation.terms.items()
+            }
+            terms = (
+                rms(slope[name] * values[name] * block.scales) if term.derivative else smooth[name]
+                for name, term in equation.terms.items()
+            )
+            sizes.append(sum(terms) + min(filter(None, smooth.values()), default=1))
+        return replace(block, sizes=np.array(sizes), scales=block.scales * relief)
 
     def on_mesh(self, count: int) -> list[Block]:
         """Without the points where an equation has no value, such as r = 0 under a division."""
@@ -91,8 +115,9 @@ class Collocation:
                 errors, half = np.linalg.norm(residuals(self._trial, pool), axis=0), -(-len(pool) // (2 * _POOL))
                 keys = np.log(errors + 1e-300) + self._generator.gumbel(size=len(pool))
                 keys[:half] = np.inf  # the start of a Sobol sequence is even by itself
-                for nodes in self._trial.model.nodes(torch.from_numpy(pool.points.places))[1:-1]:
-                    keys[nodes.argmin(0)] = keys[nodes.argmax(0)] = np.inf  # or the ends of their curves run wild
+                for nodes in self._trial.model.nodes(self._trial.tensor(pool.points.places))[1:-1]:
+                    ends = torch.cat([nodes.argmin(0), nodes.argmax(0)]).tolist()
+                    keys[ends] = np.inf  # or their curves run wild there
                 ranked = np.argsort(-keys)
                 pool = pool.rows(ranked[np.isfinite(errors[ranked])][: 2 * half])
             blocks.append(replace(pool, shares=pool.shares / (pool.shares.sum() or 1)))

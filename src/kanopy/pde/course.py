@@ -8,6 +8,7 @@ import numpy as np
 
 from kanopy.network import movable_layers
 from kanopy.pde.least_squares import residuals
+from kanopy.pde.residuals import Trial
 from kanopy.pde.stages import Solver, weight_count
 
 Course = Generator[float, None, bool]  # returns whether it reached its goal
@@ -72,7 +73,6 @@ def _stride(solver: Solver) -> Course:
     width, model = _FIRST_CELL * length, copy.deepcopy(solver.trial.model)
     while ends[-1] < end:
         if width < _LEAST_CELL * length or len(ends) * model.widths[-1] > MAX_WEIGHTS:
-            solver.collocation.high[0] = max(ends[-1], ends[0] + width)
             return False
         reach = ends[-1] + _STRIDE_CELLS * width
         longer = np.append(ends[:-1], np.linspace(ends[-1], end if reach + width > end else reach, _STRIDE_CELLS + 1))
@@ -82,6 +82,7 @@ def _stride(solver: Solver) -> Course:
         local = np.sqrt(np.mean(residuals(solver.trial, inside.rows(inside.points.places[:, 0] > ends[-1])) ** 2))
         if local < goal and whole < 3 * goal:
             ends, model = longer, copy.deepcopy(solver.trial.model)
+            solver.behind = ends[-1], Trial(solver.trial.problem, model, {})
             width *= np.clip(0.8 * (goal / (local + 1e-300)) ** (1 / 7), 0.8, 2)
         else:
             solver.take(copy.deepcopy(model))

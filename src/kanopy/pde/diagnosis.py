@@ -1,10 +1,11 @@
 """What can be told about a problem before it is solved."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from kanopy.pde.collocation import Collocation
 from kanopy.pde.conditions import highest_order
-from kanopy.pde.domain import Region
 from kanopy.pde.least_squares import residuals
 from kanopy.pde.problem import Problem
 from kanopy.pde.residuals import Evaluation, Trial
@@ -23,24 +24,11 @@ def check_finite_start(trial: Trial) -> None:
             )
 
 
-def must_march(trial: Trial) -> bool:
-    """Whether it is a nonlinear ODE with initial values. Over a long span, least squares would take a wrong branch."""
-    problem, start = trial.problem, Region(((0, trial.problem.domain.low[0]),))
-    if len(problem.variables) > 1 or problem.data is not None or problem.constants:
-        return False
-    if any(each.regions != [start] or each.period is not None for each in problem.conditions):
-        return False
-    values = Evaluation(trial, Collocation(trial, np.random.default_rng(0)).fresh(64)[0]).values
-    moved = {name: each if name in problem.variables else 1.7 * each + 0.3 for name, each in values.items()}
-    slopes = (np.array([*equation.slopes(each).values()]) for equation in problem.equations for each in (values, moved))
-    return not all(np.allclose(*pair, 1e-10, 0) for pair in zip(slopes, slopes, strict=True))
-
-
 def doubts(problem: Problem) -> list[str]:
     """Signs that many functions solve the problem, of which the solution is then just one."""
     if problem.data is not None:
         return []
-    notes, domain = [], problem.domain
+    notes = []
     terms = {
         term
         for each in problem.constraints()
@@ -53,19 +41,37 @@ def doubts(problem: Problem) -> list[str]:
             notes.append(
                 f"Only derivatives of {name} are given, so its level is arbitrary. A condition at one point fixes it."
             )
+        if not _is_tied(problem, number):
+            notes.append(f"No condition bears on {name}, so this is one solution of many.")
+    return notes + [
+        f"There is no condition at {each}, so this may be one solution of many." for each in _open_sides(problem)
+    ]
+
+
+def _is_tied(problem: Problem, unknown: int) -> bool:
+    """Whether it has a condition, shares an equation with another unknown, or needs neither for want of derivatives."""
+    if not any(highest_order(problem.equations, unknown, each) for each in range(len(problem.variables))):
+        return True
+    equations = (
+        (each.label, {term.unknown for term in eq.terms.values()})
+        for each in problem.constraints()
+        for eq in each.equations
+    )
+    return any(unknown in held and (len(held) > 1 or label != "inside") for label, held in equations)
+
+
+def _open_sides(problem: Problem) -> Iterator[str]:
+    """A variable of second order needs a condition on both sides, and one of first order on either."""
+    domain, periodic = problem.domain, {each.period for each in problem.conditions}
     covered = {region for each in problem.conditions for region in each.regions}
-    covered |= {
-        Region(((each.period, float(domain.high[each.period])),))
-        for each in problem.conditions
-        if each.period is not None
-    }
+    touched = {place for region in covered for place, _ in region.fixed}
+    touched |= set(domain.space if any(each.cut is not None for each in covered) else ())
     for region in (each for each in domain.boundary() if each not in covered and len(problem.variables) > 1):
         across = [region.fixed[0][0]] if region.fixed else domain.space
-        if any(
-            highest_order(problem.equations, unknown, each) > 1
+        order = max(
+            highest_order(problem.equations, unknown, each)
             for unknown in range(len(problem.unknowns))
             for each in across
-        ):
-            place = f"{problem.variables[across[0]]} = {region.fixed[0][1]:g}" if region.fixed else "the edge of where"
-            notes.append(f"There is no condition at {place}, so this may be one solution of many.")
-    return notes
+        )
+        if not periodic.issuperset(across) and (order > 1 or (order and touched.isdisjoint(across))):
+            yield f"{problem.variables[across[0]]} = {region.fixed[0][1]:g}" if region.fixed else "the edge of where"

@@ -63,6 +63,12 @@ def number(value: Any, vocabulary: Vocabulary) -> Any:
     return float(value) if isinstance(value, Real) or (getattr(value, "is_number", False) and value.is_real) else value
 
 
+def _inequalities(given: Any) -> list[Any]:
+    """1 < r < 2 is two."""
+    parts = re.split("([<>]=?)", given) if isinstance(given, str) else []
+    return ["".join(parts[:3]), "".join(parts[2:])] if len(parts) == 5 else [given]
+
+
 class Domain:
     def __init__(self, ranges: Mapping[str, Any], where: Sequence[Any], vocabulary: Vocabulary) -> None:
         ends = [
@@ -73,7 +79,10 @@ class Domain:
             for name, pair in ranges.items()
         ]
         self.low, self.high = np.array(ends).T
-        self.space, self.cuts = vocabulary.space, [Cut(each, vocabulary) for each in where]
+        self.space, self.cuts = (
+            vocabulary.space,
+            [Cut(part, vocabulary) for each in where for part in _inequalities(each)],
+        )
         self.time = vocabulary.variables.index(TIME) if TIME in vocabulary.variables else None
         if not self.has(Region()):
             raise ValueError("where leaves none of the domain's box, or next to none")

@@ -29,9 +29,12 @@ class Equation:
     def __init__(self, text: str, names: Sequence[str], vocabulary: Vocabulary) -> None:
         self.text, self.names = text, list(names)
         self.terms = {name: term for name in names if (term := vocabulary.term(name))}
-        self.free = [name for name in names if name not in vocabulary.variables]
+        self.free = [name for name in names if name not in vocabulary.known]
         if not self.terms:
-            raise ValueError(f"it holds none of the unknowns, {', '.join(vocabulary.unknowns)}")
+            raise ValueError(
+                f"it holds none of the unknowns, {', '.join(vocabulary.unknowns)}. It must be a whole equation, "
+                "or a function such as lambda x, u: u - x"
+            )
 
     def residual(self, values: Values) -> Array:
         raise NotImplementedError
@@ -91,7 +94,10 @@ class _InTorch(Equation):
         tensors = {
             name: torch.tensor(values[name], requires_grad=has_graph and name in self.free) for name in self.names
         }
-        residual, shape = self._function(**tensors), values[self.names[0]].shape
+        try:
+            residual, shape = self._function(**tensors), values[self.names[0]].shape
+        except RuntimeError as error:
+            raise ValueError(f"{self.text} must use torch's functions on its tensors, but failed: {error}") from error
         if not isinstance(residual, torch.Tensor) or residual.shape != shape:
             got = tuple(residual.shape) if isinstance(residual, torch.Tensor) else type(residual).__name__
             raise ValueError(
@@ -105,6 +111,8 @@ class _InTorch(Equation):
     @torch.enable_grad()
     def slopes(self, values: Values) -> dict[str, Array]:
         residual, tensors = self._call(values, True)
+        if not residual.requires_grad:
+            raise ValueError(f"{self.text} must be differentiable by torch in {', '.join(self.free)}")
         slopes = torch.autograd.grad(residual.sum(), [tensors[name] for name in self.free], materialize_grads=True)
         return {name: each.numpy() for name, each in zip(self.free, slopes, strict=True)}
 
@@ -117,6 +125,9 @@ def parse(text: str, vocabulary: Vocabulary) -> Any:
 
 
 def _from_text(text: str, vocabulary: Vocabulary) -> Any:
+    if call := re.search(rf"\b({'|'.join(vocabulary.unknowns)})(_\w+|'*)\s*\(", text):
+        place = f"{vocabulary.variables[-1]} = 0"
+        raise ValueError(f"{call[1]} takes no arguments; the place is the key, as in {{{place!r}: '{call[1]} = 1'}}")
     left, *right = re.split("==?", text)
     if len(right) > 1:
         raise ValueError("it has several = signs; give a list of equations")

@@ -9,7 +9,7 @@ from typing import Any
 from kanopy.pde.conditions import listed
 from kanopy.pde.problem import Problem
 
-_KEYS = ("domain", "equations", "conditions", "where", "unknowns", "constants", "data")
+_KEYS = ("domain", "equations", "conditions", "where", "unknowns", "parameters", "constants", "data")
 DataReader = Callable[[Path, list[str], list[str]], Any]
 
 

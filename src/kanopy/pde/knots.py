@@ -27,7 +27,7 @@ def cells(model: KAN, low: Array, high: Array) -> list[Array]:
 
 
 def _knots(basis: GridBasis, inputs: int) -> Array:
-    return np.broadcast_to(basis.knots.numpy(), (inputs, basis.grid + 1))
+    return np.broadcast_to(basis.knots.numpy(force=True), (inputs, basis.grid + 1))
 
 
 def _equal_shares(ends: Array, values: Array, errors: Array | None, grid: int) -> Array:
@@ -49,7 +49,7 @@ def place_knots(model: KAN, places: Array, errors: Array | None, ends: list[Arra
     A move spoils the last digits, so knots stay where they still serve.
     """
     for index, layer in movable_layers(model).items():
-        basis, nodes = layer.basis, model.nodes(torch.from_numpy(places))[index].numpy()
+        basis, nodes = layer.basis, model.nodes(torch.from_numpy(places).to(model.input_shift))[index].numpy(force=True)
         assert isinstance(basis, GridBasis)
         old, grid = _knots(basis, layer.in_features), grids[index > 0]
         if index:
@@ -64,7 +64,10 @@ def place_knots(model: KAN, places: Array, errors: Array | None, ends: list[Arra
         else:
             sources = model.sources(0)
             new = np.array([_equal_shares(ends[each], places[:, each], errors, grid) for each in sources])
-            new = np.sort((new - model.input_shift.numpy()[sources, None]) / model.input_scale.numpy()[sources, None])
+            new = np.sort(
+                (new - model.input_shift.numpy(force=True)[sources, None])
+                / model.input_scale.numpy(force=True)[sources, None]
+            )
             is_good = np.isclose(old[:, [0, -1]], new[:, [0, -1]], 0, 1e-9).all(1) & (errors is None)
         if grid != basis.grid or not is_good.all():
             new = np.where(is_good[:, None], old, new) if grid == basis.grid else new

@@ -19,6 +19,7 @@ def residuals(trial: Trial, block: Block) -> Array:
     """(equations, rows), in units of each equation's size."""
     return (
         np.concatenate([Evaluation(trial, each).residuals() for each in block.chunks(_ROWS_AT_ONCE)], 1)
+        * block.scales
         / block.sizes[:, None]
     )
 
@@ -69,9 +70,9 @@ class _Linearised(NormalEquations):
             for equation, residual, weights in zip(*parts, strict=True):
                 jacobian, unwritten = unwritten[: len(block)], unwritten[len(block) :]
                 evaluation.add_jacobian(equation, weights, jacobian, self.columns)
-                jacobian[:, self.size] = torch.from_numpy(residual * weights)
+                jacobian[:, self.size] = self._task.trial.tensor(residual * weights)
         yield self.buffer
 
     def bend(self, move: Tensor) -> Tensor:
         jacobian, start = self.buffer[:, : self.size], self.buffer[:, self.size]
-        return (torch.from_numpy(self._task.last_scored) - start - jacobian @ move) @ jacobian
+        return (self._task.trial.tensor(self._task.last_scored) - start - jacobian @ move) @ jacobian

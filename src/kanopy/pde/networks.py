@@ -1,6 +1,7 @@
 """The network that a solve starts from."""
 
 import copy
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,13 +11,14 @@ from kanopy.network import KAN, EditedLayer, checked_model
 from kanopy.pde.collocation import Collocation
 from kanopy.pde.problem import Problem
 from kanopy.pde.residuals import Evaluation, Trial
+from kanopy.training import find_device
 
 _DEGREE, _HIDDEN = 7, 12
 
 
-def starting_trial(problem: Problem, given: KAN | None, generator: np.random.Generator) -> Trial:
+def starting_trial(problem: Problem, given: KAN | None, generator: np.random.Generator, device: Any) -> Trial:
     model = _default(problem, int(generator.integers(2**31))) if given is None else _checked_copy(problem, given)
-    trial = Trial(problem, model, problem.constants)
+    trial = Trial(problem, model.to(find_device(device)) if device else model, problem.constants)
     if not model.is_fitted and not any(isinstance(each, EditedLayer) and each.needs_its_units for each in model.layers):
         _set_scalings(trial, generator)
     model.is_fitted.fill_(True)
@@ -38,7 +40,7 @@ def _default(problem: Problem, seed: int) -> KAN:
 
 
 def _checked_copy(problem: Problem, given: KAN) -> KAN:
-    model = copy.deepcopy(checked_model(given)).to("cpu", torch.float64)
+    model = copy.deepcopy(checked_model(given)).double()
     if [model.widths[0], model.widths[-1]] != [len(problem.variables), len(problem.unknowns)]:
         raise ValueError(
             f"the model must take {', '.join(problem.variables)} and give {', '.join(problem.unknowns)}, "
@@ -91,6 +93,8 @@ def _set_scalings(trial: Trial, generator: np.random.Generator) -> None:
             )
             for term in equation.terms.values() if 0 < response < np.inf else ():
                 sizes[term.unknown] = np.fmax(sizes[term.unknown], np.sqrt(np.mean(residual**2)) / response)
-    sizes = np.where(sizes > 1e-12 * model.output_shift.abs().numpy(), sizes, model.output_shift.abs().numpy())
+    sizes = np.where(
+        sizes > 1e-12 * model.output_shift.abs().numpy(force=True), sizes, model.output_shift.abs().numpy(force=True)
+    )
     model.output_scale.copy_(torch.from_numpy(np.where(sizes, sizes, sizes.max() or 1)))
     model.layers[-1].coefficients.mul_(0.1)

@@ -26,6 +26,7 @@ class Problem:
         conditions: one or a list for each place: "boundary", a face such as "x = 0", or the edge of a `where`.
             `u_n` is the outward normal derivative. {"x": "periodic"} joins the two ends of a variable.
         where: an inequality, or a list of them, that cuts the box.
+        parameters: known numbers, by name.
         constants: a first guess for each constant that is to be fitted to the `data`.
         data: measured (points, values). NaN marks an unknown that was not measured at a point.
 
@@ -41,6 +42,7 @@ class Problem:
         *,
         where: Any = None,
         unknowns: Sequence[str] = ("u",),
+        parameters: Mapping[str, float] | None = None,
         constants: Mapping[str, float] | None = None,
         data: Any = None,
     ) -> None:
@@ -49,18 +51,19 @@ class Problem:
             ("domain", domain, "{'x': (0, 1)}"),
             ("conditions", conditions, "{'boundary': 'u = 0'}"),
             ("constants", constants, "{'D': 1.0}"),
+            ("parameters", parameters or {}, "{'D': 1.0}"),
         ):
             if not isinstance(given, Mapping):
                 raise ValueError(f"{name} must be a mapping such as {example}, but got {given!r}")
-        self.variables, self.unknowns = list(domain), listed(unknowns)
+        self.variables, self.unknowns = list(map(str, domain)), list(map(str, listed(unknowns)))
         for name, count, most in (
             ("variables", len(domain), MAX_VARIABLES),
             ("unknowns", len(self.unknowns), MAX_UNKNOWNS),
         ):
             if not 1 <= count <= most:
                 raise ValueError(f"a problem has 1 to {most} {name}, but got {count}")
-        self.constants = {name: _guess(name, value) for name, value in constants.items()}
-        self.vocabulary = Vocabulary(self.variables, self.unknowns, self.constants)
+        self.constants, self.parameters = _numbers(constants), _numbers(parameters or {})
+        self.vocabulary = Vocabulary(self.variables, self.unknowns, self.constants, self.parameters)
         self.domain = Domain(domain, [] if where is None else listed(where), self.vocabulary)
         self.equations = [read_equation(each, self.vocabulary, "equation") for each in listed(equations)]
         check_no_normal(self.equations, "only conditions on a boundary can")
@@ -72,6 +75,14 @@ class Problem:
 
     def constraints(self) -> list[Constraint]:
         return [Constraint("inside", [Region()], self.equations), *self.conditions]
+
+    def is_initial_value(self) -> bool:
+        """Whether it is an ODE that is fully given at its start."""
+        start, is_plain = (
+            Region(((0, self.domain.low[0]),)),
+            len(self.variables) == 1 and not self.data and not self.constants,
+        )
+        return is_plain and all(each.regions == [start] and each.period is None for each in self.conditions)
 
     def orders(self) -> list[int]:
         """Of every derivative that is used."""
@@ -151,7 +162,7 @@ class Problem:
         if self.constants:
             raise ValueError(
                 f"constants are fitted to data, but there are none; "
-                f"write the value of {next(iter(self.constants))} into the equation"
+                f"give a known {next(iter(self.constants))} in parameters"
             )
 
     def __repr__(self) -> str:
@@ -159,7 +170,8 @@ class Problem:
         return f"Problem({functions}: {'; '.join(each.text for each in self.equations)})"
 
 
-def _guess(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise ValueError(f"the first guess for the constant {name} must be a finite number, but got {value!r}")
-    return float(value)
+def _numbers(given: Mapping[str, Any]) -> dict[str, float]:
+    for name, value in given.items():
+        if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+            raise ValueError(f"{name} must be a finite number, but got {value!r}")
+    return {str(name): float(value) for name, value in given.items()}

@@ -27,14 +27,19 @@ class Trial:
         self.problem, self.model = problem, model
         guesses = np.array(list(constants.values()), np.float64)
         self.units = np.where(guesses, np.abs(guesses), 1)
-        self.scaled_constants = Parameter(torch.from_numpy(guesses / self.units))
+        self.scaled_constants = Parameter(torch.from_numpy(guesses / self.units).to(model.input_shift.device))
 
     def copy(self) -> "Trial":
         return Trial(self.problem, copy.deepcopy(self.model), self.constants())
 
     def known_values(self, places: Array) -> dict[str, Any]:
-        constants = {name: np.full(len(places), value) for name, value in self.constants().items()}
+        constants = {
+            name: np.full(len(places), value) for name, value in (self.constants() | self.problem.parameters).items()
+        }
         return dict(zip(self.problem.variables, places.T, strict=True)) | constants
+
+    def tensor(self, values: Array) -> Tensor:
+        return torch.from_numpy(values).to(self.scaled_constants.device)
 
     def constants(self) -> dict[str, float]:
         return dict(
@@ -51,6 +56,7 @@ class Block:
     shares: Array  # (rows,)
     sizes: Array  # (equations,)
     targets: Array | float = 0.0  # (rows,), of measurements
+    scales: Array | float = 1.0  # (rows,): factors on the residuals, where the equation's size varies much
 
     def __len__(self) -> int:
         return len(self.shares)
@@ -60,7 +66,8 @@ class Block:
             Points(*(each[chosen] for each in self.points)),
             np.broadcast_to(self.targets, len(self))[chosen],
         )
-        return replace(self, points=points, shares=self.shares[chosen], targets=targets)
+        scales = np.broadcast_to(self.scales, len(self))[chosen]
+        return replace(self, points=points, shares=self.shares[chosen], targets=targets, scales=scales)
 
     def chunks(self, rows: int) -> Iterator[Self]:
         return (self.rows(slice(start, start + rows)) for start in range(0, len(self), rows))
@@ -74,7 +81,7 @@ class Block:
 
     def weights(self) -> Array:
         """(equations, rows)."""
-        return np.sqrt(self.shares) / self.sizes[:, None]
+        return np.sqrt(self.shares) * self.scales / self.sizes[:, None]
 
 
 def plain_derivatives(term: Term, normals: Array) -> list[tuple[Derivative, Any]]:
@@ -96,9 +103,7 @@ class Evaluation:
         terms = {name: term for each in constraint.equations for name, term in each.terms.items()}
         self._parts = {name: (term.unknown, plain_derivatives(term, normals)) for name, term in terms.items()}
         derivatives = {derivative for _, parts in self._parts.values() for derivative, _ in parts}
-        self._sides = [
-            (sign, Jets(trial.model, torch.from_numpy(each), derivatives)) for sign, each in block.sides(domain)
-        ]
+        self._sides = [(sign, Jets(trial.model, trial.tensor(each), derivatives)) for sign, each in block.sides(domain)]
         self.values = trial.known_values(places)
         for name, (unknown, parts) in self._parts.items():
             self.values[name] = sum(
@@ -123,10 +128,6 @@ class Evaluation:
                     rows[:, unknown] += slope * factor
             else:
                 place = list(trial.problem.constants).index(name)
-                jacobian[:, columns[trial.scaled_constants].start + place] = torch.from_numpy(
-                    slope * trial.units[place]
-                )
+                jacobian[:, columns[trial.scaled_constants].start + place] = trial.tensor(slope * trial.units[place])
         for sign, jets in self._sides:
-            jets.add_jacobian(
-                {name: torch.from_numpy(sign * each) for name, each in cotangents.items()}, jacobian, columns
-            )
+            jets.add_jacobian({name: trial.tensor(sign * each) for name, each in cotangents.items()}, jacobian, columns)

@@ -22,6 +22,7 @@ _ENDINGS = {
     "converged": "Converged",
     "stalled": "NOT CONVERGED: more work no longer helped",
     "out of time": "NOT CONVERGED: the time ran out",
+    "poor fit": "NOT CONVERGED: it misses the data, so try other first guesses or another equation",
     "interrupted": "NOT CONVERGED: interrupted",
 }
 
@@ -43,7 +44,8 @@ class Solution:
         residual: the root of the summed mean squares of all residuals, each relative to the size of its terms.
         residuals: the same for each equation and condition alone.
         data_error: the RMSE against the data, if there are any.
-        status: "converged" if the residual met the tolerance; else "stalled", "out of time" or "interrupted".
+        status: "converged" if the residual met the tolerance; else "stalled", "out of time", "interrupted" or, if
+            most of the data's variance is left unexplained, "poor fit".
         notes: on anything else that casts doubt on the solution.
     """
 
@@ -57,6 +59,7 @@ class Solution:
     seconds: float
     stages: list[Stage]
     notes: list[str]
+    _end: float | None  # of a march that stopped short
     _formulas: dict[Any, Any] = field(default_factory=dict)
 
     @property
@@ -65,13 +68,17 @@ class Solution:
 
     def predict(self, points: Any) -> Array:
         """(rows, unknowns), for points (rows, variables) in the domain's order."""
-        return predict(self.model, self.problem.as_points("points", points))
+        places = self.problem.as_points("points", points)
+        return self._masked(places, predict(self.model, places))
+
+    def _masked(self, places: Array, values: Array) -> Array:
+        return values if self._end is None else np.where(places > self._end, np.nan, values)
 
     def residual_at(self, points: Any) -> Array:
         """(rows, equations): the left side minus the right, in the equations' own units."""
         places, inside = self.problem.as_points("points", points), self.problem.constraints()[0]
         block = Block(inside, Points(places, 0 * places), np.ones(len(places)), np.ones(len(inside.equations)))
-        return residuals(Trial(self.problem, self.model, self.constants), block).T
+        return self._masked(places, residuals(Trial(self.problem, self.model, self.constants), block).T)
 
     def formula(self, unknown: str | None = None, time_limit: float = 30, seed: int = 0) -> "Discovery":
         """A closed form for one unknown, by default the first, as `discover` gives it.
@@ -80,6 +87,8 @@ class Solution:
         """
         from kanopy.pde.closed_forms import closed_forms
 
+        if self._end is not None:
+            raise ValueError(f"there is no solution to name. {self.notes[-1]}")
         names = self.problem.unknowns
         place = 0 if unknown is None else names.index(one_of("unknown", unknown, names))
         if (time_limit, seed) not in self._formulas:

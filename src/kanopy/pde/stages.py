@@ -49,6 +49,7 @@ class Solver:
         self.grid: int = settings.grids[0] if settings.grids else max(grids_of(trial.model), default=1)
         self.stages: list[Stage] = []
         self.best: tuple[float, Trial] | None = None
+        self.behind: tuple[float, Trial] | None = None  # how far a march has safely come
         self.start = time.perf_counter()
         self.take(trial.model)
 

@@ -14,10 +14,10 @@ MAX_GRID_ROWS = 2_000_000
 _USUAL_ROWS, _LINE_POINTS, _PIXELS = 40_000, 1001, 240
 
 
-def _grid(problem: Problem, counts: list[int]) -> Array:
-    """(*counts, variables). A variable with a count of 1 stays in the middle of its range."""
+def _grid(problem: Problem, counts: list[int], share: float = 0.5) -> Array:
+    """(*counts, variables). A variable with a count of 1 stays at this share of its range."""
     ends = zip(problem.domain.low, problem.domain.high, counts, strict=True)
-    lines = [np.linspace(low, high, count) if count > 1 else [(low + high) / 2] for low, high, count in ends]
+    lines = [np.linspace(low, high, count) if count > 1 else [low + share * (high - low)] for low, high, count in ends]
     varied = [place for place, count in enumerate(counts) if count > 1]
     grids = dict(zip(varied, np.meshgrid(*(lines[each] for each in varied), indexing="ij"), strict=True))
     return np.stack(np.broadcast_arrays(*(grids.get(place, line[0]) for place, line in enumerate(lines))), -1)
@@ -36,7 +36,7 @@ def grid_points(problem: Problem, count: int | None) -> Array:
 
 
 def plot_solution(solution: Solution) -> Figure:
-    """Curves for one variable. For more, a map over two, of which time is one, with the rest at their middle."""
+    """Curves for one variable. For more, a map over two, of which time is one, where the solution varies most."""
     return _figure(solution, solution.predict, solution.problem.unknowns)
 
 
@@ -46,16 +46,21 @@ def plot_residual(solution: Solution) -> Figure:
     )
 
 
+def _variation(solution: Solution, grid: Array) -> float:
+    points = grid.reshape(-1, grid.shape[-1])
+    points = points[solution.problem.domain.contains(points)]
+    return float(np.nan_to_num(solution.predict(points)).std()) if len(points) else 0.0
+
+
 def _figure(solution: Solution, function: Any, titles: list[str]) -> Figure:
     problem, time = solution.problem, solution.problem.domain.time
     shown = sorted([*([] if time is None else [time]), *problem.domain.space][:2])
-    grid = _grid(
-        problem,
-        [
-            (_PIXELS if shown[1:] else 4 * _LINE_POINTS) if each in shown else 1
-            for each in range(len(problem.variables))
-        ],
-    )
+
+    def sliced(count: int, share: float) -> Array:
+        return _grid(problem, [count if each in shown else 1 for each in range(len(problem.variables))], share)
+
+    share = max((0.5, 0.25, 0.75, 0.125), key=lambda each: _variation(solution, sliced(20, each)))
+    grid = sliced(_PIXELS if shown[1:] else 4 * _LINE_POINTS, share)
     points = grid.reshape(-1, grid.shape[-1])
     values = np.where(problem.domain.contains(points)[:, None], function(points), np.nan).reshape(*grid.shape[:-1], -1)
     columns = min(len(titles), 3)

@@ -20,9 +20,12 @@ class Term(NamedTuple):
 
 
 class Vocabulary:
-    def __init__(self, variables: Sequence[str], unknowns: Sequence[str], constants: Iterable[str]) -> None:
+    def __init__(
+        self, variables: Sequence[str], unknowns: Sequence[str], constants: Iterable[str], parameters: Iterable[str]
+    ) -> None:
         self.variables, self.unknowns, self.constants = list(variables), list(unknowns), list(constants)
-        self.names = [*self.variables, *self.unknowns, *self.constants]
+        self.known = [*self.variables, *parameters]
+        self.names = [*self.known, *self.unknowns, *self.constants]
         for name in self.names:
             if not isinstance(name, str) or not name.isidentifier():
                 raise ValueError(f"a variable, unknown or constant needs a name such as x or D, but got {name!r}")
@@ -34,7 +37,7 @@ class Vocabulary:
 
     def term(self, name: str) -> Term | None:
         """None for a variable or a constant."""
-        if name in self.variables or name in self.constants:
+        if name in self.known or name in self.constants:
             return None
         for number, unknown in enumerate(self.unknowns):
             if match := re.fullmatch(f"{unknown}(?:_((?:{self._direction})+))?", name):
@@ -48,7 +51,8 @@ class Vocabulary:
         example = self.name(Term(0, (0, 0)))
         raise ValueError(
             f"{name!r} is unknown{guess}. The variables are {', '.join(self.variables)} and the unknowns "
-            f"{', '.join(self.unknowns)}, with derivatives such as {example}; declare others in unknowns or constants"
+            f"{', '.join(self.unknowns)}, with derivatives such as {example}; "
+            "declare others in unknowns, parameters or constants"
         )
 
     def name(self, term: Term) -> str:
@@ -61,5 +65,7 @@ class Vocabulary:
 
         if not symbol.is_Symbol or not (term := self.term(symbol.name)) or not self.space:
             raise ValueError(f"laplacian takes an unknown of a problem in space, but got {symbol}")
+        if curved := {"r", "rho", "theta", "phi"}.intersection(self.variables):
+            raise ValueError(f"laplacian is Cartesian, which {min(curved)} does not seem to be; write its terms out")
         names = (self.name(term._replace(derivative=(*term.derivative, each, each))) for each in self.space)
         return sympy.Add(*map(sympy.Symbol, names))

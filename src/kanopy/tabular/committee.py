@@ -56,6 +56,11 @@ class Committee(torch.nn.Module):
     a few good columns among a thousand are learned much as if they stood alone.
     """
 
+    _first_shapes: Tensor
+    _second_shapes: Tensor
+    _own: Tensor  # lets each node feed only its own member
+    _focus: Tensor
+
     def __init__(
         self, x: NDArray[np.float32], grid: int, members: int, hidden: int, outputs: int, generator: torch.Generator
     ) -> None:
@@ -63,9 +68,10 @@ class Committee(torch.nn.Module):
         self.members, self.hidden, self.outputs = members, hidden, outputs
         self.first, self.second = BSpline(knots=quantile_knots(x, grid)).float(), BSpline(8, domain=(-3, 3)).float()
         inputs, width = x.shape[1], members * (hidden or outputs)
-        self._first_shapes, self._second_shapes = _input_shapes(self.first, x), _waves(self.second.size)
-        self._own = torch.eye(members).float().view(members, 1, 1, members, 1)  # each node feeds its own member
-        self._focus = torch.from_numpy(np.geomspace(*_FOCUS, members)).float()
+        self.register_buffer("_first_shapes", _input_shapes(self.first, x))
+        self.register_buffer("_second_shapes", _waves(self.second.size))
+        self.register_buffer("_own", torch.eye(members).float().view(members, 1, 1, members, 1))
+        self.register_buffer("_focus", torch.from_numpy(np.geomspace(*_FOCUS, members)).float())
 
         def normal(*shape: int) -> Tensor:
             return torch.randn(*shape, generator=generator, dtype=torch.float32)

@@ -91,7 +91,7 @@ class _Blur:
 class _Run:
     """Keeps the running average of the weights from the time when the held-out loss was about its lowest."""
 
-    def __init__(self, examples: Examples, plan: Plan, seed: int) -> None:
+    def __init__(self, examples: Examples, plan: Plan, seed: int, device: torch.device) -> None:
         self._plan, self._generator = plan, torch.Generator().manual_seed(seed)
         self._x, self._weights = torch.from_numpy(examples.x), torch.from_numpy(examples.weights).float()
         self._targets = torch.from_numpy(examples.targets).to(torch.int64 if examples.has_classes else torch.float32)
@@ -100,7 +100,8 @@ class _Run:
         self._folds = order.argsort() % max(plan.members, _FOLDS)
         self._judged = order[self._folds[order] < plan.members][:_JUDGING_ROWS]
         sizes = plan.grid, plan.members, plan.hidden, examples.outputs
-        self._committee = Committee(self._x[order[:_SURVEY_ROWS]].numpy(), *sizes, self._generator)
+        self._committee = Committee(self._x[order[:_SURVEY_ROWS]].numpy(), *sizes, self._generator).to(device)
+        self._device = device
         self.best = self._average = copy.deepcopy(self._committee).requires_grad_(False)
         self.lowest_loss = math.inf
 
@@ -129,22 +130,27 @@ class _Run:
         rows = torch.randint(len(self._x), (self._plan.batch,), generator=self._generator)
         x, targets = self._x[rows], self._targets[rows]
         shares = self._weights[rows, None] * (self._folds[rows, None] != torch.arange(self._plan.members))
-        (_losses(self._committee(self._blur(x, targets) if self._blur else x), targets) * shares).mean().backward()
+        x, targets, shares = (
+            each.to(self._device) for each in (self._blur(x, targets) if self._blur else x, targets, shares)
+        )
+        (_losses(self._committee(x), targets) * shares).mean().backward()
 
     def _held_out_loss(self) -> float:
         rows = self._judged
-        losses = _losses(self._average(self._x[rows]), self._targets[rows]).gather(1, self._folds[rows, None])
+        losses = _losses(self._average(self._x[rows].to(self._device)).cpu(), self._targets[rows]).gather(
+            1, self._folds[rows, None]
+        )
         return (losses[:, 0] @ self._weights[rows] / self._weights[rows].sum()).item()
 
 
-def train_committee(examples: Examples, plan: Plan, seed: int, has_bar: bool) -> tuple[KAN, bool]:
+def train_committee(examples: Examples, plan: Plan, seed: int, has_bar: bool, device: torch.device) -> tuple[KAN, bool]:
     """The mean network, and whether Ctrl-C cut the training short. Few rows of classes are also tried blurred."""
     plans, rows = [plan], len(examples.x)
     if examples.has_classes and rows <= _FEW_ROWS:
         plans.append(
             replace(plan, steps=min(2 * plan.steps, 1000), weight_decay=plan.weight_decay / 6, is_blurred=True)
         )
-    runs, is_interrupted = [_Run(examples, each, seed) for each in plans], False
+    runs, is_interrupted = [_Run(examples, each, seed, device) for each in plans], False
     try:
         with status_bar(has_bar) as update:
             for number, run in enumerate(runs):
@@ -153,4 +159,4 @@ def train_committee(examples: Examples, plan: Plan, seed: int, has_bar: bool) ->
                         update(f"training {plan.members} networks", (number + done) / len(runs))
     except KeyboardInterrupt:
         is_interrupted = True
-    return min(runs, key=lambda run: run.lowest_loss).best.merged(), is_interrupted
+    return min(runs, key=lambda run: run.lowest_loss).best.cpu().merged(), is_interrupted

@@ -21,7 +21,7 @@ from kanopy.tabular.committee_training import Examples, Plan, train_committee
 from kanopy.tabular.features import MAX_FEATURES, Features
 from kanopy.tabular.numbers import Array
 from kanopy.tabular.single_network import single_network, train_single
-from kanopy.training import predict
+from kanopy.training import find_device, predict
 
 MAX_OUTPUTS = 100
 _SCORED_EDGES = 10**8  # rows times edges, for the importances
@@ -39,6 +39,7 @@ class KANEstimator(BaseEstimator):
         grid: intervals on each input.
         steps: the most training steps of several networks.
         verbose: whether to draw a progress bar on standard error.
+        device: where to train. The result is on the CPU.
 
     Attributes:
         network_: the model, as one `KAN` on `encode(X)`. An edited copy may be put in its place.
@@ -55,6 +56,7 @@ class KANEstimator(BaseEstimator):
         steps: int | None = None,
         random_state: Any = None,
         verbose: bool = False,
+        device: str = "cpu",
     ) -> None:
         self.hidden = hidden
         self.networks = networks
@@ -62,6 +64,7 @@ class KANEstimator(BaseEstimator):
         self.steps = steps
         self.random_state = random_state
         self.verbose = verbose
+        self.device = device
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -118,6 +121,7 @@ class KANEstimator(BaseEstimator):
         )
         if outputs > MAX_OUTPUTS:
             raise ValueError(f"y has {outputs} classes or targets; the limit is {MAX_OUTPUTS}")
+        device = find_device(self.device)
         seed = int(check_random_state(self.random_state).randint(2**31))
         if not (counted := weights > 0).all():
             frame, targets, weights = frame[counted], targets[counted], weights[counted]
@@ -127,12 +131,14 @@ class KANEstimator(BaseEstimator):
         examples = Examples(x, targets, weights / weights.mean(), outputs)
         if members == 1:
             network, self._committee = single_network(examples, hidden, grid, seed), (1, 0)
-            is_interrupted = train_single(network, examples, seed, bool(self.verbose)).status == "interrupted"
+            is_interrupted = (
+                train_single(network.to(device), examples, seed, bool(self.verbose)).status == "interrupted"
+            )
         else:
             plan = Plan.for_table(examples, members, hidden, grid, steps)
-            network, is_interrupted = train_committee(examples, plan, seed, bool(self.verbose))
+            network, is_interrupted = train_committee(examples, plan, seed, bool(self.verbose), device)
             self._committee = members, plan.hidden
-        network.input_names = self.features_.names()
+        network.cpu().input_names = self.features_.names()
         self.feature_importances_ = importances(network, x, self.features_.owners(), frame.shape[1])
         return network, is_interrupted
 
@@ -152,7 +158,7 @@ class KANEstimator(BaseEstimator):
         check_is_fitted(self)
         settings = {name: int(each) if isinstance(each, Integral) else None for name, each in self.get_params().items()}
         return self.network_, {
-            "settings": settings | {"verbose": bool(self.verbose)},
+            "settings": settings | {"verbose": bool(self.verbose), "device": str(self.device)},
             "features": self.features_.as_json(),
             "has_names": hasattr(self, "feature_names_in_"),
             "committee": self._committee,

@@ -34,4 +34,5 @@ def train_single(model: KAN, examples: Examples, seed: int, has_bar: bool) -> Hi
         sparsity=_SPARSITY,
         progress=has_bar,
         seed=seed,
+        distributed=False,
     )

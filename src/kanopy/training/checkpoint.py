@@ -102,4 +102,4 @@ def fingerprint(data: Data | None) -> Any:
     if not isinstance(data, Rows):
         return data and len(data)
     tensors = [*data.inputs, data.targets, *([] if data.weights is None else [data.weights])]
-    return len(data), [zlib.crc32(each.detach().cpu().contiguous().view(torch.uint8).numpy()) for each in tensors]
+    return len(data), [zlib.crc32(each.detach().cpu().contiguous().view(torch.uint8).numpy().data) for each in tensors]

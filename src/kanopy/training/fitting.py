@@ -195,5 +195,5 @@ def _seeded(seed: int | None, device: torch.device, group: Group) -> Iterator[li
 
 def _own_generators(x: Any) -> list[torch.Generator]:
     """Those of a DataLoader."""
-    owners = (x, x.sampler) if isinstance(x, torch.utils.data.DataLoader) else ()
+    owners: Any = (x, x.sampler) if isinstance(x, torch.utils.data.DataLoader) else ()
     return [each.generator for each in owners if getattr(each, "generator", None) is not None]

@@ -36,6 +36,9 @@ class Monitor:
     its course may rightly end higher, because smoothing raises that loss.
     """
 
+    _lowest: float  # of this stage
+    _waited: int  # steps since then
+
     def __init__(
         self,
         task: Task,

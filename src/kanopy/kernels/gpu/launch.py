@@ -32,9 +32,14 @@ def _run(
     (tables, cells, powers, taps), first = table.pieces.shape, tensors[0]
     if "PRECISION" in kernel.arg_names:
         tiles["PRECISION"] = "tf32" if _allows_tf32() else "ieee"
+    tiles["num_stages"] = 1  # more would also stage each gather from the table, and overflow shared memory
     arguments = *tensors, *(each.contiguous() for each in table[1:]), *shape, table.size, cells, int(tables > 1)
     with torch.cuda.device(first.device) if first.is_cuda else nullcontext():
         kernel[grid](*arguments, POWERS=powers, TAPS=taps, STEPS=(cells - 1).bit_length(), **tiles)
+
+
+def _contiguous(operands: Sequence[Any]) -> list[Any]:
+    return [each if each is None else each.contiguous() for each in operands]
 
 
 def _tile(outputs: int, most: int) -> int:
@@ -66,8 +71,8 @@ def _base(edges: Edges, x: Tensor, scale: Tensor | None) -> Any:
 def forward(edges: Edges, operands: Sequence[Any]) -> Tensor:
     if edges.stencil is not None:
         return chunked.forward(edges, operands, _expand)
-    x, coefficients, base_weight, bias, scale, _ = (each if each is None else each.contiguous() for each in operands)
-    shape = rows, _, outputs = *x.shape, coefficients.shape[2]
+    x, coefficients, base_weight, bias, scale, _ = _contiguous(operands)
+    shape = rows, _, outputs = len(x), x.shape[1], coefficients.shape[2]
     y = (
         x.new_zeros(rows, outputs)
         if base_weight is None
@@ -88,7 +93,7 @@ def backward(
     """The gradients of x (not yet multiplied by the scale), the coefficients, the base weight and the bias."""
     if edges.stencil is not None:
         return chunked.backward(edges, operands, of_x, of_weights, of_bias, expand=_expand)
-    given = Operands(*(each if each is None else each.contiguous() for each in operands))
+    given = Operands(*_contiguous(operands))
     cotangent = _narrow(edges, operands[-1])
     return (
         _input_gradient(edges.derivative(), given, cotangent) if of_x else None,
