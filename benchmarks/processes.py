@@ -14,7 +14,7 @@ import kanopy as kp
 
 FITS = {
     "LM, [4,6,1], 20 steps": ([4, 6, 1], kp.LevenbergMarquardt(20, 0), torch.float64),
-    "Adam, [4,64,64,1], batches of 4096": ([4, 64, 64, 1], kp.Adam(3, batch_size=4096), torch.float32),
+    "Adam, [4,64,64,1], 10 epochs in batches of 4096": ([4, 64, 64, 1], kp.Adam(10, batch_size=4096), torch.float32),
 }
 
 
@@ -22,12 +22,13 @@ def work(folder: Path) -> None:
     x = np.random.default_rng(0).uniform(-1, 1, (200_000, 4))
     y = np.exp(np.sin(np.pi * (x[:, :2] ** 2).sum(1)) / 2 + np.sin(np.pi * (x[:, 2:] ** 2).sum(1)) / 2)
     for number, (widths, optimizer, dtype) in enumerate(FITS.values()):
-        for rows in 5000, len(x):  # the first loads the kernels
+        seconds = []
+        for _ in range(3):  # the first also loads the kernels
             model = kp.KAN(widths, seed=0, dtype=dtype)
-            history = kp.fit(model, x[:rows], y[:rows], optimizer=optimizer, seed=0)
+            seconds.append((history := kp.fit(model, x, y, optimizer=optimizer, seed=0)).seconds)
         if os.environ["RANK"] == "0":
             np.save(
-                folder / f"{number}-{history.processes}.npy", np.append(history.seconds, kp.predict(model, x[:5000]))
+                folder / f"{number}-{history.processes}.npy", np.append(np.median(seconds), kp.predict(model, x[:5000]))
             )
 
 

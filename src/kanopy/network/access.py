@@ -81,8 +81,9 @@ class NodeValues(NamedTuple):
         return torch.cat([self.low[[node]], self.sample[:, node].sort().values, self.high[[node]]])
 
 
-def survey(model: KAN, x: Tensor) -> list[NodeValues]:
-    ends = [[torch.stack(each.aminmax(dim=0)) for each in nodes] for nodes, _ in node_chunks(model, x)]
+def survey(model: KAN, x: Tensor, scanned: slice = slice(None)) -> list[NodeValues]:
+    """The extremes are those of the `scanned` rows."""
+    ends = [[torch.stack(each.aminmax(dim=0)) for each in nodes] for nodes, _ in node_chunks(model, x[scanned])]
     extremes = [torch.cat(layer).cpu().double().aminmax(dim=0) for layer in zip(*ends, strict=True)]
     samples, _ = next(node_chunks(model, x[sample_rows(len(x))], _SAMPLE_ROWS))
     return [NodeValues(*each, rows.cpu().double()) for each, rows in zip(extremes, samples, strict=True)]

@@ -69,10 +69,11 @@ def move_knots(
     placement: str,
     row_losses: Callable[[Tensor], Tensor] | None,
     nests: bool = False,
+    nodes: list[NodeValues] | None = None,
 ) -> None:
     """`refine` in place. `nests` splits the present intervals where `grid` is a multiple of their number."""
     errors = _array(row_losses(sample_rows(len(x)))) if placement == "error" and row_losses else None
-    nodes = survey(model, x)
+    nodes = nodes or survey(model, x)
     for index, layer in movable_layers(model).items():
         basis: Any = layer.basis
         old, intervals = _array(basis.knots), grid or basis.grid

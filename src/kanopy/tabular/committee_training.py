@@ -58,7 +58,9 @@ class Plan:
         grid = grid or max(2, min(int(np.clip(math.sqrt(rows) / 2, 6, 64)), _QUICK_WEIGHTS // edges - 3))
         if (count := edges * (grid + 3) + 12 * members**2 * hidden * examples.outputs) > MAX_WEIGHTS:
             raise ValueError(f"these settings make {count:,} weights; the limit is {MAX_WEIGHTS:,}")
-        steps = steps or min(max(3 * rows, 500) if examples.has_classes else max(1000 + rows, 2 * rows), 8000)
+        steps = steps or min(
+            max(min(max(3 * rows, 500), 3000) if examples.has_classes else 1000 + rows, 2 * rows), 8000
+        )
         batch = int(2 ** np.clip(round(math.log2(rows) / 2 + 1.5), 7, 10))
         # Classes that can be separated would drive the weights up without end.
         decay = float(np.clip(100 / rows, 0.02, 1)) if examples.has_classes else 0.02

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from kanopy.network import KAN, EditedLayer, move_knots
+from kanopy.network import KAN, EditedLayer, move_knots, survey
 from kanopy.training.data import Rows
 from kanopy.training.losses import CrossEntropy, SquaredError, spread
 from kanopy.training.task import Task
@@ -72,4 +72,8 @@ def place_knots(model: KAN, task: Task, grid: int | None, placement: str) -> Non
         losses = task.loss.balanced(model(*batch.inputs), batch.targets).abs()
         return losses if batch.weights is None else losses * batch.weights
 
-    move_knots(model, rows.inputs[0], grid, placement, row_losses)
+    nodes = survey(model, rows.inputs[0], task.group.share(len(rows)) if len(rows) >= task.group.size else slice(None))
+    for index, extremes in enumerate(zip(*task.group.each([each[:2] for each in nodes]), strict=True)):
+        lows, highs = map(torch.stack, zip(*extremes, strict=True))
+        nodes[index] = nodes[index]._replace(low=lows.amin(0), high=highs.amax(0))
+    move_knots(model, rows.inputs[0], grid, placement, row_losses, nodes=nodes)

@@ -20,7 +20,7 @@ from kanopy.training.data import Batch, Rows
 from kanopy.training.losses import Loss
 from kanopy.training.processes import ALONE, Group
 
-_JACOBIAN_NUMBERS = 1 << 20  # held at once, whatever the number of rows: 8 MB stays in the last-level cache
+_JACOBIAN_NUMBERS = 1 << 20  # held at once by all processes: 8 MB stays in the last-level cache
 
 
 class NormalEquations(ABC):
@@ -35,7 +35,7 @@ class NormalEquations(ABC):
         order = [*self.parameters, torch.empty(1), *(each for each in parameters if not each.requires_grad)]
         ends = [0, *accumulate(each.numel() for each in order)]
         self.columns = {each: slice(*span) for each, span in zip(order, pairwise(ends), strict=True)}
-        rows = rows if keeps_all else min(rows, max(256, _JACOBIAN_NUMBERS // ends[-1]))
+        rows = rows if keeps_all else min(rows, max(256, _JACOBIAN_NUMBERS // (ends[-1] * self.group.size)))
         self.buffer = jacobian_buffer(rows, ends[-1], order[0])
 
     @abstractmethod
@@ -60,8 +60,8 @@ class RowEquations(NormalEquations):
     """Of a loss on rows of data."""
 
     def __init__(self, model: KAN, data: Rows, loss: Loss, group: Group = ALONE) -> None:
-        super().__init__(list(model.parameters()), len(data), model.layers[0].backend)
         self._model, self._data, self._loss, self.group = model, data.share(group)[0], loss, group
+        super().__init__(list(model.parameters()), len(data), model.layers[0].backend)
 
     def jacobians(self) -> Iterator[Tensor]:
         for batch in self._data.chunks(len(self.buffer)):

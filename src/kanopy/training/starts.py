@@ -7,6 +7,7 @@ A few cheap steps tell such a start from a good one.
 import copy
 import zlib
 from collections import deque
+from typing import Any
 
 import torch
 
@@ -39,15 +40,22 @@ def choose_start(model: KAN, task: Task, grid: int | None, placement: str) -> No
     rows: Rows = task.data.survey()
     if len(rows) > _ROWS:
         rows = rows.select(torch.randint(len(rows), (_ROWS,), generator=generator))
-    results = []
-    for start in range(_STARTS):
-        candidate = copy.deepcopy(model)
-        for layer in candidate.layers if start else ():
-            layer.reset_parameters(generator)
+    candidates, group = [copy.deepcopy(model) for _ in range(_STARTS)], task.group
+    for layer in (layer for each in candidates[1:] for layer in each.layers):
+        layer.reset_parameters(generator)
+
+    def tried(candidate: KAN) -> tuple[float, dict[str, Any]]:
         move_knots(candidate, rows.inputs[0], grid, placement, None)
         trial = Task(candidate, rows, task.loss, Smoothing(candidate, task.smoothing.strength, len(rows)))
         trial.smoothing.follow_knots(len(rows))
-        results.append((deque(LevenbergMarquardt(_STEPS).run(trial, True), maxlen=1)[0].score.balanced, candidate))
-        if results[-1][0] < _GOOD_ENOUGH:
+        return deque(LevenbergMarquardt(_STEPS).run(trial, True), maxlen=1)[
+            0
+        ].score.balanced, candidate.cpu().state_dict()
+
+    results: list[tuple[float, dict[str, Any]]] = []
+    for start in range(group.rank, _STARTS + group.rank, group.size):  # each process tries one at a time
+        results += filter(None, group.each(tried(candidates[start]) if start < _STARTS else None))
+        if good := [each for each in results if each[0] < _GOOD_ENOUGH]:
+            results = good[:1]
             break
-    model.load_state_dict(min(results, key=lambda result: result[0])[1].state_dict())
+    model.load_state_dict(min(results, key=lambda result: result[0])[1])
