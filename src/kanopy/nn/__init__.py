@@ -1,7 +1,30 @@
 """Drop-in modules, with the shape rules and argument names of their `torch.nn` twins."""
 
+from kanopy.nn.attention import KANAdditiveAttention, KANMultiheadAttention, KeyValueCache
+from kanopy.nn.conversion import kanify
 from kanopy.nn.convolution import KANConv1d, KANConv2d, KANConv3d
 from kanopy.nn.edge_layer import EdgeLayer
+from kanopy.nn.graph import KANGCNConv, KANGINConv
 from kanopy.nn.linear import KANLinear
+from kanopy.nn.recurrent import KANGRU, KANLSTM, KANRNN
+from kanopy.nn.transformer import KANDecoderBlock, KANEncoderBlock, sinusoidal_positions
 
-__all__ = ["EdgeLayer", "KANConv1d", "KANConv2d", "KANConv3d", "KANLinear"]
+__all__ = [
+    "KANGRU",
+    "KANLSTM",
+    "KANRNN",
+    "EdgeLayer",
+    "KANAdditiveAttention",
+    "KANConv1d",
+    "KANConv2d",
+    "KANConv3d",
+    "KANDecoderBlock",
+    "KANEncoderBlock",
+    "KANGCNConv",
+    "KANGINConv",
+    "KANLinear",
+    "KANMultiheadAttention",
+    "KeyValueCache",
+    "kanify",
+    "sinusoidal_positions",
+]

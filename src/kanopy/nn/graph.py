@@ -1,0 +1,104 @@
+"""Graph layers, on node features (nodes, channels) and an `edge_index` (2, edges) of sources and targets."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from kanopy.checks import whole_number
+from kanopy.nn.projection import LINEAR, Kind, projection
+
+
+def _checked(x: Tensor, edge_index: Tensor) -> Tensor:
+    if x.ndim != 2:
+        raise ValueError(f"x must have shape (nodes, channels), but has shape {tuple(x.shape)}")
+    if edge_index.ndim != 2 or len(edge_index) != 2 or edge_index.is_floating_point():
+        raise ValueError(
+            f"edge_index must be whole numbers of shape (2, edges), "
+            f"but is {edge_index.dtype} of {tuple(edge_index.shape)}"
+        )
+    if edge_index.numel() and not 0 <= edge_index.min() <= edge_index.max() < len(x):
+        raise ValueError(f"x has {len(x)} nodes, but edge_index runs from {edge_index.min()} to {edge_index.max()}")
+    return edge_index.long()
+
+
+def _gathered(x: Tensor, edge_index: Tensor, weights: Tensor) -> Tensor:
+    """For each node, the weighted sum over the edges into it. No row is stored for each edge."""
+    dtype = torch.promote_types(x.dtype, torch.float32)  # sparse products lack half precision
+    with torch.autocast(x.device.type, enabled=False):
+        matrix = torch.sparse_coo_tensor(
+            edge_index.flip(0), weights.to(dtype), (len(x), len(x)), check_invariants=False
+        )
+        return torch.sparse.mm(matrix, x.to(dtype)).to(x.dtype)
+
+
+class KANGCNConv(torch.nn.Module):
+    """Kipf and Welling's convolution, D^-1/2 (A + I) D^-1/2 f(x) + bias, where f is a KAN layer.
+
+    A node that has a loop already gets no second one.
+
+    >>> KANGCNConv(3, 8)(torch.randn(4, 3), torch.tensor([[0, 1], [1, 2]])).shape
+    torch.Size([4, 8])
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        basis: Kind = None,
+        bias: bool = True,
+        device: Any = None,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        self.in_channels, self.out_channels = (
+            whole_number("in_channels", in_channels),
+            whole_number("out_channels", out_channels),
+        )
+        self.transform = projection(in_channels, out_channels, basis, False, device=device, dtype=dtype)
+        self.bias = torch.nn.Parameter(torch.zeros(out_channels, device=device, dtype=dtype)) if bias else None
+
+    def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+        sources, targets = edge_index = _checked(x, edge_index)
+        weights = x.new_ones(len(sources)) if edge_weight is None else edge_weight.to(x.dtype)
+        if weights.shape != sources.shape:
+            raise ValueError(
+                f"edge_weight must have shape {tuple(sources.shape)}, but has shape {tuple(weights.shape)}"
+            )
+        loops = x.new_ones(len(x)).index_fill(0, sources[sources == targets], 0)
+        degrees = loops.index_add(0, targets, weights)
+        roots = degrees.where(degrees > 0, torch.inf).rsqrt().unsqueeze(1)
+        messages = roots * self.transform(x)
+        y = roots * (_gathered(messages, edge_index, weights) + loops.unsqueeze(1) * messages)
+        return y if self.bias is None else y + self.bias
+
+
+class KANGINConv(torch.nn.Module):
+    """The graph isomorphism layer, f((1 + eps) x + the sum of the neighbours), with a learned eps.
+
+    f is one KAN layer or, with `basis="linear"`, the usual two with a ReLU between them.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        basis: Kind = None,
+        device: Any = None,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        self.in_channels, self.out_channels = (
+            whole_number("in_channels", in_channels),
+            whole_number("out_channels", out_channels),
+        )
+        self.transform = torch.nn.Sequential(projection(in_channels, out_channels, basis, device=device, dtype=dtype))
+        if basis == LINEAR:
+            self.transform.extend(
+                [torch.nn.ReLU(), projection(out_channels, out_channels, basis, device=device, dtype=dtype)]
+            )
+        self.eps = torch.nn.Parameter(torch.zeros((), device=device, dtype=dtype))
+
+    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        edge_index = _checked(x, edge_index)
+        return self.transform((1 + self.eps) * x + _gathered(x, edge_index, x.new_ones(edge_index.shape[1])))

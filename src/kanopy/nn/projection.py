@@ -1,0 +1,20 @@
+"""The one place where an architecture becomes a KAN or its linear twin."""
+
+from typing import Any
+
+import torch
+
+from kanopy.bases import Basis
+from kanopy.nn.linear import KANLinear
+
+LINEAR = "linear"
+Kind = Basis | str | None  # a basis, "linear", or None for the default splines
+
+
+def projection(inputs: int, outputs: int, basis: Kind, bias: bool = True, **options: Any) -> torch.nn.Module:
+    """`options` are `device` and `dtype`."""
+    if not isinstance(basis, str):
+        return KANLinear(inputs, outputs, basis, bias=bias, **options)
+    if basis != LINEAR:
+        raise ValueError(f"basis must be a basis object such as kanopy.BSpline(), or 'linear', but got {basis!r}")
+    return torch.nn.Linear(inputs, outputs, bias, **options)
