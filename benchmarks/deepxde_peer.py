@@ -30,7 +30,7 @@ def solve(problem: Problem, seed: int) -> tuple[Callable[[np.ndarray], np.ndarra
 
     def residual(equation: Any, normals: Any = None) -> Callable[..., torch.Tensor]:
         function = sympy.lambdify(
-            [sympy.Symbol(each, real=True) for each in equation.names], equation.expression, "torch"
+            [sympy.Symbol(each, real=True) for each in equation.names], equation.expression.evalf(17), "torch"
         )
 
         def derivative(x: torch.Tensor, y: torch.Tensor, unknown: int, taken: tuple[int, ...]) -> torch.Tensor:

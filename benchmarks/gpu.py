@@ -25,7 +25,7 @@ from timing import medians, print_header, print_row, training_step
 import kanopy as kp
 
 SHAPES = [([784, 64, 10], 5, 256), *(([1024] * 3, grid, 8192) for grid in (5, 32, 128))]
-SECONDS = 450  # after which nothing more is started
+CHECK_SECONDS, SECONDS = 200, 410  # after which no further check, and no further timing, is started
 PEERS = {"inkan": ("inkan", "KANLayer"), "flashkan": ("flashkan", "KANLayer")}
 
 
@@ -122,9 +122,9 @@ def time_step(name: str, layer: Any, widths: list[int], grid: int, rows: int) ->
 def main(device: str) -> int:
     start, failures = time.perf_counter(), 0
 
-    def attempt(name: str, work: Callable[[], None], is_ours: bool = True) -> str:
+    def attempt(name: str, work: Callable[[], None], is_ours: bool = True, limit: float = CHECK_SECONDS) -> str:
         nonlocal failures
-        if time.perf_counter() - start > SECONDS:
+        if time.perf_counter() - start > limit:
             return "out of time"
         try:
             work()
@@ -147,7 +147,9 @@ def main(device: str) -> int:
         print_header("A training step", ["Widths / intervals / rows", "Layers", "float32 products", "ms", "Peak MB"])
         for shape in SHAPES:
             for name, layer in layers(backends).items():
-                if (result := attempt(name, partial(time_step, name, layer, *shape), "Kanopy" in name)) != "passed":
+                if (
+                    result := attempt(name, partial(time_step, name, layer, *shape), "Kanopy" in name, SECONDS)
+                ) != "passed":
                     print_row([shape, name, result, "", ""])
     return failures
 

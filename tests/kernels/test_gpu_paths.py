@@ -67,12 +67,13 @@ def test_triton_compiles_ahead_of_time(capability, most_shared, half, tmp_path):
         from kanopy.kernels import Operands
         from kanopy.kernels.gpu import launch
 
-        def compile_instead(kernel, *arguments, grid, warmup, num_stages, **constants):
+        def compile_instead(kernel, *arguments, grid, warmup, num_stages, num_warps, **constants):
             given = dict(zip(kernel.arg_names, arguments))
-            constants |= {name: None for name, each in given.items() if each is None}
+            constants |= {name: None for name, each in given.items() if each is None or repr(each) == "1"}
             types = {name: "constexpr" if name in constants else mangle_type(given[name]) for name in kernel.arg_names}
             source = triton.compiler.ASTSource(kernel, types, constants)
-            compiled = triton.compile(source, GPUTarget("cuda", int(sys.argv[1]), 32), {"num_stages": num_stages})
+            options = {"num_stages": num_stages, "num_warps": num_warps}
+            compiled = triton.compile(source, GPUTarget("cuda", int(sys.argv[1]), 32), options)
             print(kernel.fn.__module__, kernel.fn.__name__, len(compiled.asm["cubin"]), compiled.metadata.shared)
 
         JITFunction.run = compile_instead

@@ -82,6 +82,7 @@ def test_a_checkpoint_of_something_else_is_refused_and_kept(tmp_path):
         (lambda: kp.fit(network(), X, Y, grids=[4], checkpoint=path), "other grids"),
         (lambda: kp.fit(kp.KAN([2, 4, 1]), X, Y, checkpoint=path), "another model"),
         (lambda: kp.fit(network(), X, Y, checkpoint=tmp_path / "m"), "a model, not a checkpoint"),
+        (lambda: kp.fit(kp.KAN([2, 3, 1], kp.ReLUBasis()), X, Y, checkpoint=path), "another model"),
         (lambda: kp.load(path), "checkpoint of a fit"),
     ):
         with pytest.raises(ValueError, match=message):
@@ -149,7 +150,8 @@ def in_two_processes(*arguments, folder):
 
 def test_two_processes_with_uneven_shards_train_as_one(tmp_path):
     script = """
-import os, numpy as np, torch, kanopy as kp
+import os, numpy as np, pytest, torch, kanopy as kp
+from kanopy.training.processes import Group
 x, y = np.load("x.npy"), np.load("y.npy")
 rank, results = int(os.environ["RANK"]), []
 for optimizer in "lm", kp.LBFGS(1), kp.Adam(3, batch_size=51), kp.Adam(1, batch_size=1):
@@ -166,6 +168,15 @@ for stop in None, lambda history: rank == 1 and len(history.grid) == 4, None:
     path = None if len(results) == 8 else "c"
     kp.fit(model, x, y, optimizer=kp.Adam(6), checkpoint=path, callback=stop)
     results += [] if stop else [kp.predict(model, x)]
+seen = []
+def loss(prediction, targets):
+    seen.extend(targets[:, 0].tolist() if model.training else [])
+    return (prediction - targets).square().mean()
+rows = torch.utils.data.TensorDataset(torch.tensor(x[:64]), torch.arange(64.0))
+kp.fit(model, torch.utils.data.DataLoader(rows, 16, shuffle=True), loss=loss, optimizer=kp.Adam(1), seed=0)
+assert set(sum(Group(rank, 2).each(seen), [])) == set(range(64))
+with pytest.raises(RuntimeError if rank else ZeroDivisionError):
+    kp.fit(model, x, y, optimizer=kp.Adam(2), callback=lambda _: 1 / rank and None)
 np.save(f"{rank}.npy", results)
 """
     np.save(tmp_path / "x.npy", X)

@@ -116,7 +116,9 @@ class EdgeLayer(torch.nn.Module):
         if coefficients.shape == held.shape:
             held.detach().copy_(coefficients)
         else:
-            self.coefficients = Parameter(coefficients.to(held).contiguous(), held.requires_grad)
+            self.coefficients = Parameter(
+                coefficients.to(held).clone(memory_format=torch.contiguous_format), held.requires_grad
+            )
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
         """Take on the sizes of a refined layer."""

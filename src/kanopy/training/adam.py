@@ -103,8 +103,11 @@ class Adam:
 
 def _shared(model: torch.nn.Module) -> torch.nn.Module:
     """Buffers are not sent at each step, which would make every layer derive its tables again."""
+    may_branch = not isinstance(model, KAN) or model.is_edited
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # the argument's new name needs torch 2.13
-        return DistributedDataParallel(model, broadcast_buffers=False, init_sync=False, static_graph=True)
+        return DistributedDataParallel(
+            model, broadcast_buffers=False, init_sync=False, find_unused_parameters=may_branch
+        )
 
 
 def _default_rate(model: torch.nn.Module) -> float:

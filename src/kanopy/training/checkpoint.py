@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.nn import Module
 
 from kanopy.network import KAN, movable_layers
 from kanopy.store import read_checkpoint, write_checkpoint
@@ -23,11 +24,19 @@ _WORK_A_SAVE = 20  # times as long as the last save took
 class Checkpoint:
     """`saved` is the state that was found on opening, if any."""
 
-    def __init__(self, path: str | PathLike[str], group: Group, generators: Sequence[torch.Generator]) -> None:
+    def __init__(
+        self, path: str | PathLike[str], model: Module, group: Group, generators: Sequence[torch.Generator]
+    ) -> None:
         self._path, self._group, self._generators, self._due = Path(path), group, generators, 0.0
-        if not os.access(self._path.resolve().parent, os.W_OK):
-            raise ValueError(f"the checkpoint {path} must be in a folder that can be written")
-        self.saved: dict[str, Any] | None = read_checkpoint(self._path) if group.first(self._path.exists()) else None
+        self.saved: dict[str, Any] | None = group.first(
+            group.together(lambda: None if group.rank else _opened(self._path))
+        )
+        # A fit changes the model's grids, and the caller may come back with it as it was at any time.
+        self._structures = self.saved["structures"] if self.saved else [_structure(model)]
+        if _structure(model) not in self._structures:
+            raise ValueError(
+                f"{path} is the checkpoint of another model. Delete it, or give another path, to start afresh"
+            )
         self._identity: dict[str, Any] = {"processes": group.size}
         if self.saved:
             self.identify()
@@ -43,7 +52,7 @@ class Checkpoint:
 
     def identify(self, **settings: Any) -> None:
         """Refuse to go on from a fit with other settings."""
-        self._identity |= {name: re.sub(r" at 0x\w+", "", repr(each)) for name, each in settings.items()}
+        self._identity |= {name: _described(each) for name, each in settings.items()}
         for name, value in self._identity.items() if self.saved else ():
             if self.saved and self.saved["identity"].get(name) != value:
                 raise ValueError(
@@ -57,8 +66,10 @@ class Checkpoint:
 
     def save(self, task: Task, progress: dict[str, Any]) -> None:
         start, random = time.perf_counter(), self._random()
+        self._structures = sorted({*self._structures, _structure(task.model)})
         if not self._group.rank:
             state = {
+                "structures": self._structures,
                 "identity": self._identity,
                 "first random": self._first_random,
                 "random": random,
@@ -91,6 +102,23 @@ class Checkpoint:
         self._set_random(self.saved["random"])
 
 
+def _opened(path: Path) -> Any:
+    if path.is_dir() or not os.access(path.resolve().parent, os.W_OK):
+        raise ValueError(f"the checkpoint {path} must be a file in a folder that can be written")
+    return read_checkpoint(path) if path.exists() else None
+
+
+def _described(value: Any) -> str:
+    """The same in every process. Lambdas all have one name, so a function's code counts too."""
+    code = getattr(value, "__code__", None)
+    body = f" {zlib.crc32(code.co_code + _described((code.co_consts, code.co_names)).encode())}" if code else ""
+    return re.sub(r" at 0x\w+", "", repr(value)) + body
+
+
+def _structure(model: Module) -> int:
+    return zlib.crc32(_described([model, [each.requires_grad for each in model.parameters()]]).encode())
+
+
 def _gridded(task: Task) -> dict[str, Any]:
     """The layers whose knots a fit may have moved."""
     layers = movable_layers(task.model) if isinstance(task.model, KAN) else {}
@@ -98,8 +126,8 @@ def _gridded(task: Task) -> dict[str, Any]:
 
 
 def fingerprint(data: Data | None) -> Any:
-    """A loader may rightly give other values each time, so only its length counts."""
+    """A loader may rightly give other values each time, so only its rows and batches count."""
     if not isinstance(data, Rows):
-        return data and len(data)
+        return data and (len(data), data.batch_count(0))
     tensors = [*data.inputs, data.targets, *([] if data.weights is None else [data.weights])]
     return len(data), [zlib.crc32(each.detach().cpu().contiguous().view(torch.uint8).numpy().data) for each in tensors]

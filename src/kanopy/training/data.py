@@ -156,7 +156,13 @@ class Stream:
         return self._batches
 
     def shuffled(self, size: int, group: Group) -> Iterator[tuple[Batch, int]]:
-        return ((rows.part(group), len(rows)) for rows in self._checked())
+        batches = self._checked()
+        if group.size > 1:  # every process must see the same order, which a loader draws as it starts
+            seed = group.first(int(torch.randint(2**62, ())))
+            with torch.random.fork_rng([]):
+                torch.default_generator.manual_seed(seed)
+                batches = chain([next(batches)], batches)
+        return ((rows.part(group), len(rows)) for rows in batches)
 
     def share(self, group: Group) -> tuple["Stream", float]:
         """Each process's loader may have an order of its own, so all of them score all of it."""

@@ -94,32 +94,22 @@ def fit(
 
     with _seeded(seed, feeder.device, group) as generators, in_mode(model, training=False), torch.enable_grad():
         generators += _own_generators(x)
-        store = None if checkpoint is None else Checkpoint(checkpoint, group, generators)
+        store = None if checkpoint is None else Checkpoint(checkpoint, model, group, generators)
         data, held_out = read_data(feeder, x, y, weights), _read_validation(feeder, validation)
         criterion = _checked_loss(loss, data, held_out, needs_rows=weights is not None or knots == "error")
         task = Task(model, data, criterion, Smoothing(model, strength, len(data)), group=group)
         method = choose_optimizer(optimizer, task, grids)
+        _check_same_data(group, data)
+        if store:
+            store.identify(data=fingerprint(data), validation=fingerprint(held_out), optimizer=method, loss=loss)
+            store.identify(grids=grids, knots=knots, smoothing=strength, sparsity=sparsity)
+            store.identify(adapt=adapt, patience=patience, seed=seed)
         if held_out is None and patience is not None and could_memorise(task, method, grids):
             data, held_out = hold_out(data.survey())
             task = Task(model, data, criterion, Smoothing(model, strength, len(data)), group=group)
         if non_negative("sparsity", sparsity):
             task.sparsity = Sparsity(model, data, float(sparsity))
         history = History(method.name, criterion.name, processes=group.size)
-        if len(set(map(str, group.each(fingerprint(data) if group.size > 1 else None)))) > 1:
-            raise ValueError("every process must pass the same data, and fit shares it out; or pass distributed=False")
-        if store:
-            store.identify(
-                data=fingerprint(data), validation=fingerprint(held_out), optimizer=method, loss=criterion.name
-            )
-            store.identify(
-                grids=grids,
-                knots=knots,
-                smoothing=strength,
-                sparsity=sparsity,
-                adapt=adapt,
-                patience=patience,
-                seed=seed,
-            )
         progress = False if group.rank else progress
         with _undone_if_refused(model, history), working_precision(task, method), progress_bar(progress) as callbacks:
             monitor = Monitor(task, history, held_out, patience, [*callbacks, *([callback] if callback else [])], store)
@@ -145,6 +135,11 @@ def _undone_if_refused(model: Module, history: History) -> Iterator[None]:
         if state is not None and len(history.train_loss) < 2:
             model.load_state_dict(state)
         raise
+
+
+def _check_same_data(group: Group, data: Data) -> None:
+    if group.size > 1 and len(set(group.each(str(fingerprint(data))))) > 1:
+        raise ValueError("every process must pass the same data, and fit shares it out; or pass distributed=False")
 
 
 def _checked_loss(loss: Any, data: Data, held_out: Data | None, needs_rows: bool) -> Loss:
@@ -195,5 +190,7 @@ def _seeded(seed: int | None, device: torch.device, group: Group) -> Iterator[li
 
 def _own_generators(x: Any) -> list[torch.Generator]:
     """Those of a DataLoader."""
-    owners: Any = (x, x.sampler) if isinstance(x, torch.utils.data.DataLoader) else ()
+    owners: Any = (
+        (x, x.sampler, getattr(x.batch_sampler, "sampler", None)) if isinstance(x, torch.utils.data.DataLoader) else ()
+    )
     return [each.generator for each in owners if getattr(each, "generator", None) is not None]

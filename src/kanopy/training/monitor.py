@@ -68,7 +68,8 @@ class Monitor:
             if not math.isfinite(step.score.balanced):
                 return "diverged"
             is_due = step.state is not None and self.checkpoint is not None and self.checkpoint.is_due
-            stops, saves = self._task.group.sums(self._call_back(), is_due)  # what one process decides, all do
+            group = self._task.group
+            stops, saves = group.sums(group.together(self._call_back), is_due)  # what one process decides, all do
             if stops:
                 return "stopped by callback"
             self._lowest, self._waited = (measure, 0) if measure < self._lowest else (self._lowest, self._waited + 1)

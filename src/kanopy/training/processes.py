@@ -2,6 +2,7 @@
 
 import atexit
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,6 +49,17 @@ class Group:
         if self.size > 1:
             dist.all_gather_object(values, value)
         return values
+
+    def together(self, work: Callable[[], Any]) -> Any:
+        """This process's result. If the work fails in any, it fails in all, or the others would wait for ever."""
+        try:
+            result = work()
+        except Exception:
+            self.sums(1)
+            raise
+        if self.sums(0)[0]:
+            raise RuntimeError("the fit failed in another process")
+        return result
 
     def agree_on(self, model: Module) -> None:
         """Give every process rank 0's weights, knots and statistics. Their parameters stay the same objects."""
