@@ -157,6 +157,8 @@ def test_the_operator_passes_torchs_checks(name):
         type(basis).__name__,
         "silu",
         None,
+        "numba",
+        None,
     )
     assert set(torch.library.opcheck(torch.ops.kanopy.sum_edges, arguments).values()) == {"SUCCESS"}
 
