@@ -5,11 +5,12 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from support import uniform
+from support import run_python, uniform
 from torch.utils.data import DataLoader, TensorDataset
 
 import kanopy as kp
@@ -90,13 +91,19 @@ def test_a_checkpoint_of_something_else_is_refused_and_kept(tmp_path):
     assert path.read_bytes() == before
 
 
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_sigkill_at_twenty_random_moments(tmp_path, monkeypatch):
-    """The child saves after every step, and spends most of its time doing so."""
-    monkeypatch.setattr(checkpoint, "_WORK_A_SAVE", 0)
+def test_sigkill_at_twenty_random_moments(tmp_path):
+    """In a process of its own, because torch cannot train in the fork of one that has used threads."""
+    code = "import runpy, sys; print(runpy.run_path(sys.argv[1])['kill_and_resume'](sys.argv[2]))"
+    tests = str(Path(__file__).parents[1])
+    assert run_python(code, __file__, tmp_path, OMP_NUM_THREADS="1", PYTHONPATH=tests).stdout == "20\n"
+
+
+def kill_and_resume(folder):
+    """Each child saves after every step, and spends much of its time doing so. Returns the number that were killed."""
+    checkpoint._WORK_A_SAVE, tmp_path = 0, Path(folder)
 
     def run(model, **options):
-        kp.fit(model, X[:40], Y[:40], optimizer=kp.Adam(400), patience=None, seed=0, **options)
+        kp.fit(model, X[:40], Y[:40], optimizer=kp.Adam(1000), patience=None, seed=0, **options)
         return model.state_dict()
 
     expected, moments, steps = run(with_dropout()), random.Random(0), []
@@ -104,19 +111,19 @@ def test_sigkill_at_twenty_random_moments(tmp_path, monkeypatch):
         ready, tell = os.pipe()
         if not (child := os.fork()):
             try:
-                torch.set_num_threads(1)
                 run(with_dropout(), checkpoint=tmp_path / "c", callback=lambda _, tell=tell: os.write(tell, b"."))
             finally:
                 os._exit(1)
         os.close(tell)
-        assert os.read(ready, 1) + os.read(ready, 1)
+        assert all(os.read(ready, 1) for _ in range(2))
         time.sleep(moments.uniform(0, 0.02))
         os.kill(child, signal.SIGKILL)
         assert os.waitpid(child, 0)[1] == signal.SIGKILL
         os.close(ready)
         steps += [len(checkpoint.read_checkpoint(each)["history"]["grid"]) for each in tmp_path.glob("c")]
-    assert steps == sorted(steps) and 10 < steps[-1] < 400
+    assert steps == sorted(steps) and 10 < steps[-1] < 1000
     torch.testing.assert_close(run(with_dropout(), checkpoint=tmp_path / "c"), expected, rtol=0, atol=0)
+    return len(steps)
 
 
 def in_two_processes(*arguments, folder):
