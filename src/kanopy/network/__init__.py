@@ -11,7 +11,7 @@ from kanopy.network.knots import PLACEMENTS
 from kanopy.network.named_edges import named_curve
 from kanopy.network.parts import LayerParts, Named
 from kanopy.network.pruning import prune, remove_edge, remove_node
-from kanopy.network.refinement import movable_layers, move_curves, move_knots, refine
+from kanopy.network.refinement import checked_grids, movable_layers, move_curves, move_knots, refine
 from kanopy.network.summary import Summary, summary
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "Summary",
     "Units",
     "attribute",
+    "checked_grids",
     "checked_model",
     "checked_rows",
     "deepen",

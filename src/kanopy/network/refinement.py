@@ -51,6 +51,12 @@ def _squared_errors(model: KAN, x: Tensor, y: Any) -> Callable[[Tensor], Tensor]
     return lambda rows: ((model(x[rows].to(scale.device)) - targets[rows].to(scale)) / scale).square().sum(1)
 
 
+def checked_grids(grids: Any) -> list[int]:
+    if not hasattr(grids, "__len__") or not len(grids):
+        raise ValueError(f"grids must list numbers of intervals, such as [3, 5, 10], but got {grids!r}")
+    return [whole_number(f"grids[{index}]", grid, 1, MAX_GRID) for index, grid in enumerate(grids)]
+
+
 def movable_layers(model: KAN) -> dict[int, KANLinear]:
     """The layers, by index, that have knots and trainable coefficients."""
     return {

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from kanopy.bases import MAX_GRID
 from kanopy.checks import non_negative, one_of, whole_number
-from kanopy.network import KAN, movable_layers
+from kanopy.network import KAN, checked_grids, movable_layers
 from kanopy.pde.collocation import Collocation
 from kanopy.pde.course import MAX_WEIGHTS, run
 from kanopy.pde.diagnosis import check_finite_start, doubts
@@ -59,11 +58,9 @@ def solve(
     if not isinstance(problem, Problem):
         raise TypeError(f"solve takes a kanopy.pde.Problem, but got a {type(problem).__name__}")
     usual = 1e-5 if problem.data else 1e-9 if len(problem.variables) == 1 else 1e-7
-    if grids is not None and (not hasattr(grids, "__len__") or not len(grids)):
-        raise ValueError(f"grids must list numbers of intervals, such as [5, 10], but got {grids!r}")
     settings = Settings(
         usual if tolerance is None else non_negative("tolerance", tolerance),
-        None if grids is None else sorted(whole_number("grids", each, 1, MAX_GRID) for each in grids),
+        None if grids is None else sorted(checked_grids(grids)),
         None if points is None else whole_number("points", points, 8),
         one_of("sampling", sampling, ("random", "mesh")) == "mesh",
         is_own_model=model is not None,

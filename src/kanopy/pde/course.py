@@ -26,10 +26,11 @@ def run(solver: Solver, marches: bool) -> Course:
     if marches and not (yield from _stride(solver)):
         return False
     solver.move_knots()
-    return (yield from _converge(solver, solver.settings.tolerance))
+    return (yield from _converge(solver))
 
 
-def _converge(solver: Solver, goal: float) -> Course:
+def _converge(solver: Solver) -> Course:
+    goal = solver.settings.tolerance
     lowest, failures, has_grown, before_refining = math.inf, 0, True, math.inf
     while failures < (_PATIENCE if has_grown else _PATIENCE // 2):
         is_cheap = weight_count(solver.trial.model) < _CHEAP_WEIGHTS and not solver.settings.grids

@@ -25,6 +25,11 @@ _FEW_ROWS, _BLUR = 600, 0.85
 _QUICK_WEIGHTS = 400_000  # past which a finer grid is not worth its time
 
 
+def check_weight_count(count: int) -> None:
+    if count > MAX_WEIGHTS:
+        raise ValueError(f"these settings make {count:,} weights; the limit is {MAX_WEIGHTS:,}")
+
+
 class Examples(NamedTuple):
     x: NDArray[Any]
     targets: NDArray[Any]  # class numbers (rows,), or values (rows, outputs) with a deviation of one
@@ -56,8 +61,7 @@ class Plan:
             hidden = 8 if features > 500 else 32 if rows >= 50_000 or examples.outputs > 16 else 16
         edges = features * members * (hidden or examples.outputs)
         grid = grid or max(2, min(int(np.clip(math.sqrt(rows) / 2, 6, 64)), _QUICK_WEIGHTS // edges - 3))
-        if (count := edges * (grid + 3) + 12 * members**2 * hidden * examples.outputs) > MAX_WEIGHTS:
-            raise ValueError(f"these settings make {count:,} weights; the limit is {MAX_WEIGHTS:,}")
+        check_weight_count(edges * (grid + 3) + 12 * members**2 * hidden * examples.outputs)
         steps = steps or min(
             max(min(max(3 * rows, 500), 3000) if examples.has_classes else 1000 + rows, 2 * rows), 8000
         )

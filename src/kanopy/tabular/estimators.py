@@ -125,10 +125,11 @@ class KANEstimator(BaseEstimator):
         seed = int(check_random_state(self.random_state).randint(2**31))
         if not (counted := weights > 0).all():
             frame, targets, weights = frame[counted], targets[counted], weights[counted]
+        weights = weights / weights.mean()
         names = list(getattr(self, "feature_names_in_", default_names(frame.shape[1])))
         values = targets if targets.ndim == 2 else np.eye(outputs, dtype=bool)[:, int(outputs == 2) :][targets]
-        self.features_, x = Features.learn(frame, names, values, weights / weights.mean(), seed, is_scaled=members > 1)
-        examples = Examples(x, targets, weights / weights.mean(), outputs)
+        self.features_, x = Features.learn(frame, names, values, weights, seed, is_scaled=members > 1)
+        examples = Examples(x, targets, weights, outputs)
         if members == 1:
             network, self._committee = single_network(examples, hidden, grid, seed), (1, 0)
             is_interrupted = (

@@ -5,7 +5,7 @@ import torch
 
 from kanopy.bases import BSpline
 from kanopy.network import KAN
-from kanopy.tabular.committee_training import MAX_WEIGHTS, Examples
+from kanopy.tabular.committee_training import Examples, check_weight_count
 from kanopy.training import History, fit
 
 _HIDDEN, _GRID = 5, 5
@@ -16,8 +16,7 @@ _SPARSITY = 1e-3
 def single_network(examples: Examples, hidden: int | None, grid: int | None, seed: int) -> KAN:
     hidden, grid = _HIDDEN if hidden is None else hidden, grid or _GRID
     widths = [examples.x.shape[1], *[hidden] * bool(hidden), examples.outputs]
-    if (count := (widths[0] + examples.outputs) * widths[1] * (grid + 4)) > MAX_WEIGHTS:
-        raise ValueError(f"these settings make {count:,} weights; the limit is {MAX_WEIGHTS:,}")
+    check_weight_count((widths[0] + examples.outputs) * widths[1] * (grid + 4))
     return KAN(widths, BSpline(grid), seed=seed, dtype=torch.float64)
 
 

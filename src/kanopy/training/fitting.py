@@ -9,9 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from kanopy.bases import MAX_GRID
 from kanopy.checks import non_negative, one_of, whole_number
-from kanopy.network import KAN, PLACEMENTS, movable_layers
+from kanopy.network import KAN, PLACEMENTS, checked_grids, movable_layers
 from kanopy.training.checkpoint import Checkpoint, fingerprint
 from kanopy.training.choice import choose_optimizer, could_memorise
 from kanopy.training.data import Data, Feeder, hold_out, read_data
@@ -82,7 +81,7 @@ def fit(
     ('converged', True)
     """
     feeder = Feeder(model)
-    grids = _checked_grids(model, grids, one_of("knots", knots, PLACEMENTS), adapt)
+    grids = _grids_to_take(model, grids, one_of("knots", knots, PLACEMENTS), adapt)
     patience = None if patience is None else whole_number("patience", patience)
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be a function of the history, but got {callback!r}")
@@ -150,7 +149,7 @@ def _checked_loss(loss: Any, data: Data, held_out: Data | None, needs_rows: bool
     return criterion
 
 
-def _checked_grids(model: Module, grids: Any, knots: str, adapt: bool) -> list[int]:
+def _grids_to_take(model: Module, grids: Any, knots: str, adapt: bool) -> list[int]:
     if grids is None and knots == "auto":
         return []
     setting = f"knots={knots!r}" if grids is None else "grids"
@@ -162,9 +161,7 @@ def _checked_grids(model: Module, grids: Any, knots: str, adapt: bool) -> list[i
         if model.is_fitted:
             raise ValueError(f"only a first fit moves knots by itself: give grids as well as {setting}")
         return []
-    if not hasattr(grids, "__len__") or not len(grids):
-        raise ValueError(f"grids must list numbers of intervals, such as [3, 5, 10], but got {grids!r}")
-    return [whole_number(f"grids[{index}]", grid, 1, MAX_GRID) for index, grid in enumerate(grids)]
+    return checked_grids(grids)
 
 
 def _read_validation(feeder: Feeder, validation: Any) -> Data | None:
