@@ -1,7 +1,9 @@
 """Several processes that train one model together. Each holds all the data, and works on a share of the rows."""
 
 import atexit
+import gc
 import os
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -74,6 +76,14 @@ def _on_cpu(state: dict[str, Any]) -> dict[str, Any]:
 ALONE = Group()
 
 
+def _leave() -> None:
+    """The group's threads need the interpreter to free their last tensors, and abort the process if it has gone."""
+    gc.collect()  # a DistributedDataParallel in a cycle would keep those threads alive
+    time.sleep(0.2)
+    if dist.is_initialized():
+        dist.destroy_process_group()
+
+
 def join(device: torch.device) -> Group:
     """The process group that is running, or the one that torchrun describes."""
     if not dist.is_available():
@@ -82,5 +92,5 @@ def join(device: torch.device) -> Group:
         if device.type == "cuda":
             torch.cuda.set_device(device)
         dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
-        atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
+        atexit.register(_leave)
     return Group(dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else ALONE
