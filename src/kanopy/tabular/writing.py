@@ -1,15 +1,17 @@
 """CSV output."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, TextIO
 
+import numpy as np
 import pandas as pd
 from pandas.api import types
 
 from kanopy.tabular.cells import Column
 
-_FORMULA = r"\s*[=+\-@]|[\t\r]"
-_PLAIN_NUMBER = r"\s*[+-]?[$€£]?[\d.,' ]*(?:[eE][+-]?\d+)?%?\s*"
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_PLAIN_NUMBER = re.compile(r"\s*[+-]?[$€£]?[\d.,' ]*(?:[eE][+-]?\d+)?%?\s*")
 
 
 def write_csv(columns: Mapping[Any, Any], stream: TextIO, decimal: str | None = None) -> None:
@@ -25,6 +27,9 @@ def _defused(cells: Column) -> Column:
         return cells
     if types.is_timedelta64_dtype(cells):
         return cells.map(str, "ignore")  # pandas would drop the clock from whole days, and "2 days" reads as 2
-    text = cells.astype("string")
-    is_formula = (text.str.match(_FORMULA, na=False) & ~text.str.fullmatch(_PLAIN_NUMBER, na=False)).to_numpy(bool)
-    return cells.astype(object).mask(is_formula, "'" + text[is_formula]) if is_formula.any() else cells
+    values = cells.to_numpy(object, copy=True)
+    initials = np.fromiter(map(str, values), "U1", len(values))  # these clear most cells far faster than a pattern
+    for row in np.flatnonzero(np.isin(initials, list("=+-@")) | np.strings.isspace(initials)).tolist():
+        if not _PLAIN_NUMBER.fullmatch(text := str(values[row])) and _FORMULA.match(text):
+            values[row] = "'" + text
+    return pd.Series(values, cells.index, object)
