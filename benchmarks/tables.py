@@ -1,7 +1,6 @@
 """The estimators against gradient boosting, an explainable boosting machine and an MLP, all at their defaults."""
 
 import argparse
-import os
 import time
 import warnings
 from pathlib import Path
@@ -20,7 +19,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from timing import print_header, print_row
+from timing import best_case_clock, print_header, print_row
 
 import kanopy as kp
 
@@ -56,8 +55,7 @@ def read(path: Path, target: str) -> tuple[pd.DataFrame, pd.Series]:
 
 
 def seconds_to_fit(name: str, model: Any, x: Any, y: Any) -> float:
-    """The EBM gets the best that it could do on all cores: its processor time on one, divided by their number."""
-    clock = (lambda: time.process_time() / (os.cpu_count() or 1)) if name == "EBM" else time.perf_counter
+    clock = best_case_clock if name == "EBM" else time.perf_counter
     start = clock()
     model.fit(x, y)
     return clock() - start

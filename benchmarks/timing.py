@@ -1,5 +1,6 @@
 """Interleaved timing, and tables of results."""
 
+import os
 import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -24,6 +25,11 @@ def medians(candidates: dict[str, Work], rounds: int = 7, seconds_a_turn: float 
                 turn.append(time.perf_counter() - start)
             samples[name].append(statistics.median(turn))
     return {name: statistics.median(times) for name, times in samples.items()}
+
+
+def best_case_clock() -> float:
+    """For a slow peer on one thread: processor time over the number of cores, the best that all of them could do."""
+    return time.process_time() / (os.cpu_count() or 1)
 
 
 def training_step(model: torch.nn.Module, x: torch.Tensor) -> Work:

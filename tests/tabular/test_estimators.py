@@ -108,6 +108,13 @@ def test_an_unseen_category_is_the_average_one_and_case_does_not_make_one():
     assert model.predict(pd.DataFrame({"kind": ["new", " HIGH", "low"]})) == pytest.approx([2, 8, 0], abs=0.2)
 
 
+def test_spellings_of_a_word_are_one_category_but_codes_keep_their_case():
+    kinds = ["Malé", "Malé", "MALÉ", "male\u0301", "New  York", "new york", "new york", "AA", "aa", "AaBb", "AABB", ""]
+    model = KANRegressor(steps=1).fit(pd.DataFrame({"kind": kinds * 3}), np.arange(36.0))
+    assert model.features_.sources[0].categories == ["", "AA", "AABB", "AaBb", "Malé", "aa", "new york"]
+    assert model.predict(pd.DataFrame({"kind": ["MALÉ"]})) == model.predict(pd.DataFrame({"kind": ["Malé"]}))
+
+
 def test_weights_decide_between_rows_that_disagree():
     x, y = np.tile(uniform(100, 1), (2, 1)), np.repeat([0.0, 1.0], 100)
     model = KANRegressor(steps=200, random_state=0).fit(x, y, sample_weight=1 + 3 * y)

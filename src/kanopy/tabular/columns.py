@@ -1,5 +1,6 @@
 """What a column holds, and its cells as values of that kind."""
 
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Number
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from kanopy.tabular.cells import NO_VALUE, CellError, Column, sample
+from kanopy.tabular.cells import NO_VALUE, CellError, Column, plain, sample
 from kanopy.tabular.dates import are_dates, day_comes_first, read_dates
 from kanopy.tabular.numbers import Array, are_numbers, decimal_mark, read_numbers, without_units
 
@@ -112,9 +113,19 @@ def without_markers(labels: Column) -> Column:
     return labels.cat.remove_categories(markers).fillna("")
 
 
+def in_one_spelling(labels: Column) -> Column:
+    """With Male, male and MALE as the commonest of them. In short or mixed codes, such as Aa and AaBb, case counts."""
+    names = pd.Series(labels.value_counts().index.astype(object))
+    keys = names.map(plain)
+    is_word = names.map(lambda name: len(name) > 2 and (name[1:].islower() or name.isupper() or name.istitle()))
+    usual = names.groupby(keys).transform("first").where(is_word.groupby(keys).transform("all"), names)
+    return as_labels(labels.map(dict(zip(names, usual, strict=True))))
+
+
 def _label(value: Any) -> str:
     """One empty cell turns a column of whole numbers into floats, which must not make them other categories."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+    is_whole = isinstance(value, float) and value.is_integer()
+    return str(int(value)) if is_whole else unicodedata.normalize("NFC", str(value).strip())
 
 
 def as_kind(column: Column, kind: Kind, spelling: Spelling = _UNKNOWN) -> Column:

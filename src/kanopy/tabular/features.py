@@ -15,7 +15,7 @@ from sklearn.model_selection import KFold
 from sklearn.preprocessing import OneHotEncoder, RobustScaler, StandardScaler, TargetEncoder
 
 from kanopy.tabular.cells import NO_VALUE, Column, plain
-from kanopy.tabular.columns import Kind, Spelling, as_kind, is_text, kind_of, without_markers
+from kanopy.tabular.columns import Kind, Spelling, as_kind, in_one_spelling, is_text, kind_of, without_markers
 from kanopy.tabular.dates import day_comes_first
 from kanopy.tabular.numbers import Array, decimal_mark
 
@@ -74,7 +74,7 @@ class Source:
     def _codes(self, column: Column) -> NDArray[np.intp]:
         labels = column.cat.categories
         codes = pd.Index(self.categories).get_indexer(labels)
-        if (codes < 0).sum() > 1:  # "" is always among the labels
+        if ((codes < 0) & (labels != "")).any():  # "" is always among the labels
             known = pd.Series(range(len(self.categories)), list(map(_loosely, self.categories)))
             known = known[~known.index.duplicated(keep=False)].reindex(list(map(_loosely, labels)), fill_value=-1)
             codes = np.where(codes < 0, known, codes)
@@ -96,7 +96,7 @@ def _learn_source(name: str, cells: Column) -> tuple[Source, Column]:
     if is_text(cells):
         source.decimal = decimal_mark(cells) if kind == "number" else None
         source.is_day_first = day_comes_first(cells) if kind == "date" else None
-    column = without_markers(source.read(cells)) if kind == "category" else source.read(cells)
+    column = in_one_spelling(without_markers(source.read(cells))) if kind == "category" else source.read(cells)
     if kind == "date" and len(days := np.unique(_days(column.dropna()))) > 1:
         source.cycles = [each for each, length in _CYCLES.items() if 2 * np.diff(days).min() < length < np.ptp(days)]
     if kind == "category":
