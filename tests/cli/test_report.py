@@ -44,6 +44,13 @@ def test_the_page_is_whole_offline_and_keeps_text_as_text(page):
     assert ">$a$ (33%)<" in "".join(base64.b64decode(each.split(",")[1]).decode() for each in sources)
 
 
+def test_a_row_of_totals_is_not_scored(kanopy):
+    kp.save(kp.from_formula("2*x"), "m.kan")
+    kanopy("report", "m.kan", "t.csv", "--target", "y", table="day,x,y\nMon,1,2\nTue,2,4\nWed,3,7\nTotal,6,13\n")
+    html = Path("report.html").read_text()
+    assert "On 3 rows" in html and "Row 5 is left out" in html
+
+
 @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 def test_a_browser_shows_every_picture_and_nothing_overflows(page, tmp_path):
     measure = """<script>onload = () => document.body.textContent = "seen " + [...document.body.children].map(

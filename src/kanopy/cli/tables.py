@@ -122,7 +122,9 @@ def formula(
     check_destinations({"--out": out, "--json": json_path}, path)
     from kanopy import discovery, tabular
 
-    data = tabular.read_table(path, [target], decimal, None, encoding, header_row, sheet).samples(target, ignore or ())
+    table, notes = tabular.read_table(path, [target], decimal, None, encoding, header_row, sheet).without_total()
+    data = table.samples(target, ignore or ())
+    sys.stderr.writelines(f"kanopy: {note}\n" for note in notes)
     found = discovery.discover(data.x, data.y, names=data.names, time_limit=time_limit, seed=seed)
     print(found.report(data.target))
     save_json(found.as_dict(), json_path)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kanopy.tabular.baselines import baseline_outputs
 from kanopy.tabular.cells import Column
 from kanopy.tabular.estimators import MAX_OUTPUTS, KANClassifier, KANEstimator, KANRegressor
-from kanopy.tabular.roles import ends_in_total, is_identifier, read_target
+from kanopy.tabular.roles import is_identifier, read_target
 from kanopy.tabular.scores import Scores, classification_scores, regression_scores, shown
 from kanopy.tabular.tables import MIN_ROWS, Table
 
@@ -40,10 +40,7 @@ class Dataset:
         """`kept` are inputs even if they look like identifiers, and `categories` even if they look like numbers."""
         names, target = table.input_names(target, ignored), table.find(target)
         kept, categories = [table.find(each) for each in (*kept, *categories)], list(map(table.find, categories))
-        notes = []
-        if ends_in_total(table):
-            notes.append(f"Row {table.cells.index[-1]} is left out, as a summary of the others.")
-            table = replace(table, cells=table.cells.iloc[:-1])
+        table, notes = table.without_total()
         is_literal = target in categories
         values, task = read_target(table, target, task or ("classification" if is_literal else None), is_literal)
         if len(values) < MIN_ROWS:

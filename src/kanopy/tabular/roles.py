@@ -17,7 +17,6 @@ _IDENTIFIER = re.compile(rf"(?i:(^|[\W_])({_KEYS})\.?$|^id[\W_]|^#$|^unnamed)|[a
 _CLOCK = re.compile(
     r"(?i)(^|[\W_])(t|time|second|minute|hour|day|week|month|quarter|year|age|step|epoch|cycle)s?($|[\W_])"
 )
-_TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum|average|mean):?\s*")
 
 
 def read_target(table: Table, name: str, task: str | None, is_literal: bool = False) -> tuple[Column, str]:
@@ -52,12 +51,6 @@ def _varied(target: Column) -> Column:
     if target.nunique() < 2:
         raise ValueError(f"the target {target.name!r} has {'only one value' if len(target) else 'no values'}")
     return target
-
-
-def ends_in_total(table: Table) -> bool:
-    """Whether the last row starts with a word such as Total, which its column holds nowhere else."""
-    name, cell = next(iter(table.cells.iloc[-1].loc[lambda row: row.notna() & (row != "")].items()))
-    return isinstance(cell, str) and bool(_TOTAL.fullmatch(cell)) and (table.cells[name] == cell).sum() == 1
 
 
 def is_identifier(column: Column) -> bool:

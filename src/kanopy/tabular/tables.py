@@ -1,5 +1,6 @@
 """A file's cells, and its columns by name as numbers, dates and categories."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,6 +17,7 @@ from kanopy.tabular.numbers import Array, decimal_mark
 
 MIN_ROWS = 10
 _NAMES_SHOWN = 12
+_TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum|average|mean):?\s*")
 
 
 class Samples(NamedTuple):
@@ -64,6 +66,16 @@ class Table:
             place = f"{self.path}, row {self.cells.index[row]}, column {self.find(names[column])!r}"
             raise ValueError(f"{place} is empty; every cell in use must hold a number")
         return values
+
+    def without_total(self) -> tuple["Table", list[str]]:
+        """Without a last row that starts with a word such as Total, which its column holds nowhere else; and a note."""
+        if self.cells.empty:
+            return self, []
+        name, cell = next(iter(self.cells.iloc[-1].loc[lambda row: row.notna() & (row != "")].items()))
+        if not isinstance(cell, str) or not _TOTAL.fullmatch(cell) or (self.cells[name] == cell).sum() > 1:
+            return self, []
+        note = f"Row {self.cells.index[-1]} is left out, as a summary of the others."
+        return replace(self, cells=self.cells.iloc[:-1]), [note]
 
     def input_names(self, target: str, ignored: Sequence[str]) -> list[str]:
         left_out = {self.find(target), "", *map(self.find, ignored)}  # pandas and R write nameless row numbers

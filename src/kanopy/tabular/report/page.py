@@ -41,6 +41,7 @@ def table_report(predictor: Predictor, table: Table, targets: Sequence[str] = ()
     if targets and len(targets) != count:
         raise ValueError(f"the model predicts {count} columns, so give --target that many times")
     names = list(map(table.find, targets or (predictor.targets if all(map(table.matches, predictor.targets)) else ())))
+    table, left_out = table.without_total()
     inputs = predictor.inputs(table, names)
     if len(inputs) < 2:
         raise ValueError(f"a report needs at least 2 rows, but {table.path} has {len(inputs)}")
@@ -48,7 +49,7 @@ def table_report(predictor: Predictor, table: Table, targets: Sequence[str] = ()
         truth = pd.DataFrame({name: _as_classes(table.column(name, "category"), predictor.classes) for name in names})
     else:
         truth = table.frame(dict.fromkeys(names, "number")).dropna()
-    notes, errors = [f"{len(inputs)} rows of {inputs.shape[1]} inputs.", *predictor.notes(inputs)], {}
+    notes, errors = [f"{len(inputs)} rows of {inputs.shape[1]} inputs.", *left_out, *predictor.notes(inputs)], {}
     if truth.empty:
         notes.append("There are no scores, because the table has no values of the target. --target names its column.")
     else:
