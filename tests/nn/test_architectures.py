@@ -85,9 +85,11 @@ def test_graph_layers_against_dense_matrices(basis):
         torch.tensor([1, 1, 0, 1])
     )
     roots, gcn, gin = matrix.sum(1).rsqrt(), kp.nn.KANGCNConv(3, 2, basis), kp.nn.KANGINConv(3, 2, basis)
-    assert_close(gcn(x, EDGES, weights), (roots[:, None] * matrix * roots) @ gcn.transform(x))
-    assert_close(gin(x, EDGES), gin.transform(x.index_add(0, EDGES[1], x[EDGES[0]])))
-    assert_close(gcn(x, EDGES[:, :0]), gcn.transform(x))
+    messages = gcn.transform(x) - gcn.transform(zero := torch.zeros(3))
+    assert_close(gcn(x, EDGES, weights), (roots[:, None] * matrix * roots) @ messages)
+    assert_close(gcn(x, EDGES[:, :0]), messages)
+    offset = 0 if basis == "linear" else gin.transform(zero)
+    assert_close(gin(x, EDGES), gin.transform(x.index_add(0, EDGES[1], x[EDGES[0]])) - offset)
     with pytest.raises(ValueError, match="x has 2 nodes, but edge_index runs from 0 to 2"):
         gin(x[:2], EDGES)
 
@@ -162,3 +164,20 @@ def test_a_recurrent_model_fits_saves_and_loads(tmp_path):
     assert kp.fit(model, x, x.square().sum(1), optimizer=kp.Adam(40, batch_size=32), seed=0).train_loss[-1] < 0.02
     kp.save(model, tmp_path / "m")
     assert_close(kp.load(tmp_path / "m", into=Summer())(x), model(x))
+
+
+@pytest.mark.parametrize("basis", ["linear", kp.BSpline(3, domain=(-2, 2))])
+@pytest.mark.parametrize(
+    ("build", "inputs"),
+    [
+        (lambda basis: kp.nn.KANLSTM(4, 3, 2, basis=basis, bidirectional=True, bias=False, batch_first=True), 1),
+        (lambda basis: kp.nn.KANMultiheadAttention(4, 2, basis=basis, batch_first=True), 3),
+        (lambda basis: kp.nn.KANAdditiveAttention(4, 4, 3, basis), 2),
+        (lambda basis: kp.nn.KANEncoderBlock(4, 2, 3, 0, basis=basis, attention_basis=kp.Legendre()), 1),
+        (lambda basis: kp.nn.KANDecoderBlock(4, 2, 3, 0, basis=basis), 2),
+    ],
+)
+def test_a_layer_is_saved_whole(build, inputs, basis, tmp_path):
+    kp.save(layer := build(basis), tmp_path / "m")
+    x = torch.randn(inputs, 2, 5, 4)
+    assert_close(kp.load(tmp_path / "m")(*x), layer(*x), rtol=0, atol=0)

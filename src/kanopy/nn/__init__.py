@@ -4,8 +4,10 @@ from kanopy.nn.attention import KANAdditiveAttention, KANMultiheadAttention, Key
 from kanopy.nn.conversion import kanify
 from kanopy.nn.convolution import KANConv1d, KANConv2d, KANConv3d
 from kanopy.nn.edge_layer import EdgeLayer
-from kanopy.nn.graph import KANGCNConv, KANGINConv
+from kanopy.nn.graph import GraphLayer, KANGCNConv, KANGINConv
+from kanopy.nn.graph_network import GraphKAN
 from kanopy.nn.linear import KANLinear
+from kanopy.nn.projection import LINEAR, Kind, basis_of, projection, settings_of
 from kanopy.nn.recurrent import KANGRU, KANLSTM, KANRNN
 from kanopy.nn.transformer import KANDecoderBlock, KANEncoderBlock, sinusoidal_positions
 
@@ -13,7 +15,10 @@ __all__ = [
     "KANGRU",
     "KANLSTM",
     "KANRNN",
+    "LINEAR",
     "EdgeLayer",
+    "GraphKAN",
+    "GraphLayer",
     "KANAdditiveAttention",
     "KANConv1d",
     "KANConv2d",
@@ -25,6 +30,10 @@ __all__ = [
     "KANLinear",
     "KANMultiheadAttention",
     "KeyValueCache",
+    "Kind",
+    "basis_of",
     "kanify",
+    "projection",
+    "settings_of",
     "sinusoidal_positions",
 ]

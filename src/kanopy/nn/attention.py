@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import dropout, scaled_dot_product_attention
 
 from kanopy.checks import non_negative, whole_number
-from kanopy.nn.projection import Kind, projection
+from kanopy.nn.projection import Kind, basis_of, projection, settings_of
 
 
 @dataclass
@@ -19,8 +19,18 @@ class KeyValueCache:
     keys: Tensor | None = None
     values: Tensor | None = None
 
+    @property
+    def length(self) -> int:
+        return 0 if self.keys is None else self.keys.shape[2]
+
+    def __getitem__(self, rows: Tensor) -> "KeyValueCache":
+        """For these sequences of the batch, as beam search needs."""
+        return KeyValueCache(*(each if each is None else each[rows] for each in (self.keys, self.values)))
+
     def extended(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
         if self.keys is not None and self.values is not None:
+            if not keys.shape[2]:
+                return self.keys, self.values
             keys, values = torch.cat([self.keys, keys], 2), torch.cat([self.values, values], 2)
         self.keys, self.values = keys, values
         return keys, values
@@ -78,6 +88,9 @@ class KANMultiheadAttention(torch.nn.Module):
             for width in (embed_dim, self.kdim, self.vdim, embed_dim)
         )
 
+    def config(self) -> dict[str, Any]:
+        return settings_of(self, "embed_dim num_heads dropout bias kdim vdim batch_first", basis=basis_of(self.q_proj))
+
     def forward(
         self,
         query: Tensor,
@@ -94,7 +107,7 @@ class KANMultiheadAttention(torch.nn.Module):
 
         def heads(x: Tensor) -> Tensor:
             x = x.unsqueeze(0) if not is_batch else x if self.batch_first else x.transpose(0, 1)
-            return x.unflatten(2, (self.num_heads, -1)).transpose(1, 2)
+            return x.unflatten(2, (self.num_heads, self.embed_dim // self.num_heads)).transpose(1, 2)
 
         queries, keys, values = heads(self.q_proj(query)), heads(self.k_proj(key)), heads(self.v_proj(value))
         keys, values = (keys, values) if cache is None else cache.extended(keys, values)
@@ -149,6 +162,9 @@ class KANAdditiveAttention(torch.nn.Module):
         self.from_queries = projection(query_size, hidden_size, basis, False, device=device, dtype=dtype)
         self.from_keys = projection(key_size, hidden_size, basis, device=device, dtype=dtype)
         self.score = torch.nn.Linear(hidden_size, 1, False, device, dtype)
+
+    def config(self) -> dict[str, Any]:
+        return settings_of(self, "query_size key_size hidden_size", basis=basis_of(self.from_keys))
 
     def forward(
         self, queries: Tensor, keys: Tensor, key_padding_mask: Tensor | None = None, projected: Tensor | None = None

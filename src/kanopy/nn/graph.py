@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from kanopy.checks import whole_number
-from kanopy.nn.projection import LINEAR, Kind, projection
+from kanopy.nn.projection import LINEAR, Kind, basis_of, projection, settings_of
 
 
 def _checked(x: Tensor, edge_index: Tensor) -> Tensor:
@@ -32,8 +32,22 @@ def _gathered(x: Tensor, edge_index: Tensor, weights: Tensor) -> Tensor:
         return torch.sparse.mm(matrix, x.to(dtype)).to(x.dtype)
 
 
-class KANGCNConv(torch.nn.Module):
-    """Kipf and Welling's convolution, D^-1/2 (A + I) D^-1/2 f(x) + bias, where f is a KAN layer.
+def _from_zero(transform: torch.nn.Module, x: Tensor) -> Tensor:
+    """f(x) - f(0). Features are often mostly zeros, and each one's curve would otherwise train as one more bias."""
+    return transform(x) - transform(x.new_zeros(1, x.shape[1]))
+
+
+class GraphLayer(torch.nn.Module):
+    """A layer that mixes its input's rows. `fit` and `predict` never cut the inputs of a model that has one."""
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.in_channels = whole_number("in_channels", in_channels)
+        self.out_channels = whole_number("out_channels", out_channels)
+
+
+class KANGCNConv(GraphLayer):
+    """Kipf and Welling's convolution, D^-1/2 (A + I) D^-1/2 f(x) + bias, where f is a KAN layer less its value at 0.
 
     A node that has a loop already gets no second one.
 
@@ -50,13 +64,12 @@ class KANGCNConv(torch.nn.Module):
         device: Any = None,
         dtype: torch.dtype | None = None,
     ) -> None:
-        super().__init__()
-        self.in_channels, self.out_channels = (
-            whole_number("in_channels", in_channels),
-            whole_number("out_channels", out_channels),
-        )
+        super().__init__(in_channels, out_channels)
         self.transform = projection(in_channels, out_channels, basis, False, device=device, dtype=dtype)
         self.bias = torch.nn.Parameter(torch.zeros(out_channels, device=device, dtype=dtype)) if bias else None
+
+    def config(self) -> dict[str, Any]:
+        return settings_of(self, "in_channels out_channels", basis=basis_of(self.transform), bias=self.bias is not None)
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
         sources, targets = edge_index = _checked(x, edge_index)
@@ -68,12 +81,12 @@ class KANGCNConv(torch.nn.Module):
         loops = x.new_ones(len(x)).index_fill(0, sources[sources == targets], 0)
         degrees = loops.index_add(0, targets, weights)
         roots = degrees.where(degrees > 0, torch.inf).rsqrt().unsqueeze(1)
-        messages = roots * self.transform(x)
+        messages = roots * _from_zero(self.transform, x)
         y = roots * (_gathered(messages, edge_index, weights) + loops.unsqueeze(1) * messages)
         return y if self.bias is None else y + self.bias
 
 
-class KANGINConv(torch.nn.Module):
+class KANGINConv(GraphLayer):
     """The graph isomorphism layer, f((1 + eps) x + the sum of the neighbours), with a learned eps.
 
     f is one KAN layer or, with `basis="linear"`, the usual two with a ReLU between them.
@@ -87,11 +100,7 @@ class KANGINConv(torch.nn.Module):
         device: Any = None,
         dtype: torch.dtype | None = None,
     ) -> None:
-        super().__init__()
-        self.in_channels, self.out_channels = (
-            whole_number("in_channels", in_channels),
-            whole_number("out_channels", out_channels),
-        )
+        super().__init__(in_channels, out_channels)
         self.transform = torch.nn.Sequential(projection(in_channels, out_channels, basis, device=device, dtype=dtype))
         if basis == LINEAR:
             self.transform.extend(
@@ -99,6 +108,11 @@ class KANGINConv(torch.nn.Module):
             )
         self.eps = torch.nn.Parameter(torch.zeros((), device=device, dtype=dtype))
 
+    def config(self) -> dict[str, Any]:
+        return settings_of(self, "in_channels out_channels", basis=basis_of(self.transform[0]))
+
     def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
         edge_index = _checked(x, edge_index)
-        return self.transform((1 + self.eps) * x + _gathered(x, edge_index, x.new_ones(edge_index.shape[1])))
+        sums = (1 + self.eps) * x + _gathered(x, edge_index, x.new_ones(edge_index.shape[1]))
+        first: Any = self.transform[0]
+        return self.transform(sums) if len(self.transform) > 1 else _from_zero(first, sums) + first.bias

@@ -18,3 +18,13 @@ def projection(inputs: int, outputs: int, basis: Kind, bias: bool = True, **opti
     if basis != LINEAR:
         raise ValueError(f"basis must be a basis object such as kanopy.BSpline(), or 'linear', but got {basis!r}")
     return torch.nn.Linear(inputs, outputs, bias, **options)
+
+
+def basis_of(layer: torch.nn.Module) -> Any:
+    """What `projection` would need to build this layer again."""
+    return layer.basis if isinstance(layer, KANLinear) else LINEAR
+
+
+def settings_of(module: torch.nn.Module, names: str, **others: Any) -> dict[str, Any]:
+    """A `config`, from the attributes that `names` lists."""
+    return {name: getattr(module, name) for name in names.split()} | others

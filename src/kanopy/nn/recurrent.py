@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 
-from kanopy.checks import non_negative, whole_number
-from kanopy.nn.projection import Kind, projection
+from kanopy.checks import MAX_LAYERS, non_negative, whole_number
+from kanopy.nn.projection import Kind, basis_of, projection, settings_of
 
 State = tuple[Tensor, ...]  # each (batch, hidden_size); the first is the output
 
@@ -36,7 +36,10 @@ class _Recurrent(torch.nn.Module):
             whole_number("input_size", input_size),
             whole_number("hidden_size", hidden_size),
         )
-        self.num_layers, self.dropout = whole_number("num_layers", num_layers), non_negative("dropout", dropout)
+        self.num_layers, self.dropout = (
+            whole_number("num_layers", num_layers, 1, MAX_LAYERS),
+            non_negative("dropout", dropout),
+        )
         self.bias, self.batch_first, self.bidirectional = bias, batch_first, bidirectional
         directions, options = 1 + bidirectional, {"device": device, "dtype": dtype}
         widths = [input_size] * directions + [hidden_size * directions] * directions * (num_layers - 1)
@@ -45,6 +48,10 @@ class _Recurrent(torch.nn.Module):
             torch.nn.ModuleList(projection(width, self.gates * hidden_size, basis, bias, **options) for width in each)
             for each in (widths, [hidden_size] * len(widths))
         )
+
+    def config(self) -> dict[str, Any]:
+        names = "input_size hidden_size num_layers bias batch_first dropout bidirectional"
+        return settings_of(self, names, basis=basis_of(self.from_input[0]))
 
     def step(self, of_input: Tensor, of_hidden: Tensor, state: State) -> State:
         raise NotImplementedError

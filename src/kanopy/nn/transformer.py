@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from kanopy.nn.attention import KANMultiheadAttention, KeyValueCache
-from kanopy.nn.projection import LINEAR, Kind, projection
+from kanopy.nn.projection import LINEAR, Kind, basis_of, projection, settings_of
 
 
 def sinusoidal_positions(positions: Tensor, width: int) -> Tensor:
@@ -50,6 +50,10 @@ class _Block(torch.nn.Module):
             projection(dim_feedforward, d_model, basis, **options),
         )
 
+    def config(self) -> dict[str, Any]:
+        bases = {"basis": basis_of(self.feed_forward[0]), "attention_basis": basis_of(self.attention[0].q_proj)}
+        return settings_of(self, "d_model nhead dim_feedforward dropout", **bases)
+
     def _add(self, x: Tensor, change: Tensor) -> Tensor:
         return x + torch.nn.functional.dropout(change, self.dropout, self.training)
 
@@ -90,6 +94,13 @@ class KANDecoderBlock(_Block):
         padding: Tensor | None = None,
         memory_padding: Tensor | None = None,
         cache: KeyValueCache | None = None,
+        memory_cache: KeyValueCache | None = None,
     ) -> Tensor:
-        x = self._attend(x, padding, True, cache)
-        return self._feed(self._add(x, self.attention[1](self.norms[1](x), memory, memory, memory_padding, False)[0]))
+        """With a `memory_cache`, only the first call projects the memory."""
+        x, new = self._attend(x, padding, True, cache), memory[:, memory_cache.length if memory_cache else 0 :]
+        recalled, _ = self.attention[1](self.norms[1](x), new, new, memory_padding, False, cache=memory_cache)
+        return self._feed(self._add(x, recalled))
+
+    def memory_weights(self, x: Tensor, memory: Tensor, memory_padding: Tensor | None = None) -> Tensor:
+        """Where each position looks, (batch, positions, memory positions), as the mean over the heads."""
+        return self.attention[1](self.norms[1](self._attend(x, None, True, None)), memory, memory, memory_padding)[1]

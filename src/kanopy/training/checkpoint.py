@@ -14,7 +14,7 @@ from torch.nn import Module
 
 from kanopy.network import KAN, movable_layers
 from kanopy.store import read_checkpoint, write_checkpoint
-from kanopy.training.data import Data, Rows
+from kanopy.training.data import Data, GraphRows, Rows
 from kanopy.training.processes import Group
 from kanopy.training.task import Task
 
@@ -130,4 +130,5 @@ def fingerprint(data: Data | None) -> Any:
     if not isinstance(data, Rows):
         return data and (len(data), data.batch_count(0))
     tensors = [*data.inputs, data.targets, *([] if data.weights is None else [data.weights])]
+    tensors += [data.choice.places] if isinstance(data, GraphRows) else []
     return len(data), [zlib.crc32(each.detach().cpu().contiguous().view(torch.uint8).numpy().data) for each in tensors]

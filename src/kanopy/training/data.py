@@ -12,16 +12,35 @@ from torch.utils.data import DataLoader
 
 from kanopy.arrays import as_tensor, check_finite
 from kanopy.network import KAN
+from kanopy.nn import GraphLayer
 from kanopy.training.processes import Group
 
 _NUMBERS_AT_ONCE = 1 << 20
 _SURVEY_NUMBERS = 1 << 24  # of a loader's inputs, kept to set scalings and knots
 
 
+class Choice(NamedTuple):
+    """Some of the `total` rows that a graph's model gives."""
+
+    places: Tensor
+    total: int
+
+
 class Batch(NamedTuple):
     inputs: tuple[Tensor, ...]
     targets: Tensor
     weights: Tensor | None
+    choice: Choice | None = None
+
+    def through(self, model: Module) -> Tensor:
+        """The model's outputs, a row for each target."""
+        outputs = model(*self.inputs)
+        if self.choice is not None and len(outputs) != self.choice.total:
+            raise ValueError(
+                f"the model gives {len(outputs)} rows for the graph, but y has {self.choice.total}; give a target "
+                "for each, and pass the mask of those that count as weights"
+            )
+        return outputs if self.choice is None else outputs[self.choice.places]
 
 
 class Feeder:
@@ -34,6 +53,7 @@ class Feeder:
         like = next(floats, torch.empty(0))
         self.model, self.device, self.dtype = model, like.device, like.dtype
         self._takes_indices = any(isinstance(each, Embedding | EmbeddingBag) for each in model.modules())
+        self.takes_graph = any(isinstance(each, GraphLayer) for each in model.modules())  # which cannot be cut in rows
 
     def checked(self, name: str, x: Any) -> tuple[Tensor, ...]:
         if isinstance(self.model, KAN):
@@ -41,7 +61,7 @@ class Feeder:
                 raise ValueError(f"a KAN takes one array of shape (rows, columns), but {name} is a tuple of {len(x)}")
             return (self.model.as_rows(name, x[0] if isinstance(x, tuple) else x),)
         inputs = tuple(as_tensor(name, each) for each in (x if isinstance(x, tuple) else (x,)))
-        if len({len(each) for each in inputs}) != 1:
+        if len({len(each) for each in inputs}) != 1 and not self.takes_graph:
             raise ValueError(
                 f"the parts of {name} must have equally many rows, but have {[len(each) for each in inputs]}"
             )
@@ -113,6 +133,27 @@ class Rows:
         return self
 
 
+@dataclass(frozen=True, kw_only=True)
+class GraphRows(Rows):
+    """Targets for some of a graph's nodes. The model needs the whole graph for any of them, so they are one batch."""
+
+    choice: Choice
+
+    def select(self, index: Tensor | slice) -> "GraphRows":
+        weights = None if self.weights is None else self.weights[index]
+        choice = self.choice._replace(places=self.choice.places[index])
+        return replace(self, targets=self.targets[index], weights=weights, choice=choice)
+
+    def batch(self, index: Tensor | slice = slice(None)) -> Batch:
+        return super().batch(index)._replace(choice=self.select(index).choice)
+
+    def chunks(self, size: int | None = None) -> Iterator[Batch]:
+        return super().chunks(max(len(self), 1))
+
+    def batch_count(self, size: int) -> int:
+        return 1
+
+
 class Stream:
     """Data from a loader of batches (input, ..., target)."""
 
@@ -145,6 +186,8 @@ class Stream:
             rows, batches = rows + len(batch), batches + 1
         if not kept:
             raise ValueError(f"the {self._prefix}DataLoader gave no batches")
+        if self.feeder.takes_graph:
+            return kept[0], rows, batches
         kept = [each for each in kept if _row_shapes(each) == _row_shapes(kept[0])]  # sequences may differ in length
         inputs = tuple(map(torch.cat, zip(*(each.inputs for each in kept), strict=True)))
         return Rows(self.feeder, inputs, torch.cat([each.targets for each in kept])), rows, batches
@@ -183,7 +226,7 @@ def read_data(feeder: Feeder, x: Any, y: Any, weights: Any = None, prefix: str =
     if y is None:
         raise ValueError(f"{prefix}y is missing: only a DataLoader comes without it")
     rows = _checked_rows(feeder, x, y, prefix)
-    return rows if weights is None else _weighted(rows, as_tensor("weights", weights))
+    return rows if weights is None else _weighted(rows, as_tensor(prefix + "weights", weights), prefix + "weights")
 
 
 def hold_out(rows: Rows) -> tuple[Rows, Rows]:
@@ -198,26 +241,29 @@ def _row_shapes(rows: Rows) -> list[torch.Size]:
 
 def _checked_rows(feeder: Feeder, x: Any, y: Any, prefix: str) -> Rows:
     inputs, targets = feeder.checked(prefix + "x", x), as_tensor(prefix + "y", y)
-    if len(targets) != len(inputs[0]) or not len(targets):
+    if (len(targets) != len(inputs[0]) and not feeder.takes_graph) or not len(targets):
         raise ValueError(
             f"{prefix}x and y need equally many rows, at least one, but have {len(inputs[0])} and {len(targets)}"
         )
     for name, tensor in (*(("x", each) for each in inputs), ("y", targets)):
         check_finite(prefix + name, tensor, feeder.dtype)
+    if feeder.takes_graph:
+        return GraphRows(feeder, inputs, targets, choice=Choice(torch.arange(len(targets)), len(targets)))
     return Rows(feeder, inputs, targets)
 
 
-def _weighted(rows: Rows, weights: Tensor) -> Rows:
+def _weighted(rows: Rows, weights: Tensor, name: str) -> Rows:
     if weights.shape not in ((len(rows),), (len(rows), 1)):
         raise ValueError(
-            f"weights must hold one number for each of {len(rows)} rows, but has shape {tuple(weights.shape)}"
+            f"{name} must hold one number for each of {len(rows)} rows, but has shape {tuple(weights.shape)}"
         )
     weights = weights.flatten().double()
-    check_finite("weights", weights)
+    check_finite(name, weights)
     if weights.min() < 0 or weights.max() == 0:
         raise ValueError(
-            f"weights must be at least 0 and not all 0, but row {int(weights.argmin())} has {weights.min()}"
+            f"{name} must be at least 0 and not all 0, but row {int(weights.argmin())} has {weights.min()}"
         )
     counted = weights > 0  # other rows must not even move a scaling
-    rows = replace(rows, weights=weights / weights[counted].mean())
+    if weights[counted].min() < weights.max():
+        rows = replace(rows, weights=weights / weights[counted].mean())
     return rows if counted.all() else rows.select(counted)

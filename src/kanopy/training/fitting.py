@@ -13,7 +13,7 @@ from kanopy.checks import non_negative, one_of, whole_number
 from kanopy.network import KAN, PLACEMENTS, checked_grids, movable_layers
 from kanopy.training.checkpoint import Checkpoint, fingerprint
 from kanopy.training.choice import choose_optimizer, could_memorise
-from kanopy.training.data import Data, Feeder, hold_out, read_data
+from kanopy.training.data import Data, Feeder, Rows, hold_out, read_data
 from kanopy.training.history import History
 from kanopy.training.losses import Loss, choose_loss
 from kanopy.training.modes import in_mode
@@ -53,9 +53,9 @@ def fit(
         x: an array or tensor in raw units, a tuple of them for a model with several inputs, or a DataLoader of
             (input, ..., target).
         y: the targets, shaped like the outputs, or class numbers. (rows,) and (rows, 1) are the same.
-        validation: (x, y) or a DataLoader. The weights with the lowest validation loss are kept. Without it, a
-            `KAN` that L-BFGS or Adam could make memorise its rows holds a tenth of them out for this.
-        weights: a relative weight for each row.
+        validation: (x, y), (x, y, weights) or a DataLoader. The model with the lowest validation loss is kept. Without
+            it, a `KAN` that L-BFGS or Adam could make memorise its rows holds a tenth of them out for this.
+        weights: a relative weight for each row, or a mask of those that count, such as a graph's training nodes.
         loss: "mse", "cross_entropy", or a function of (prediction, targets) that gives the mean loss or one for each
             row. "auto" takes cross-entropy for one whole number a row against several outputs, and for booleans.
         optimizer: "lm", "lbfgs", "adam", or a `LevenbergMarquardt`, `LBFGS` or `Adam` with settings. "auto" takes the
@@ -95,7 +95,8 @@ def fit(
         generators += _own_generators(x)
         store = None if checkpoint is None else Checkpoint(checkpoint, model, group, generators)
         data, held_out = read_data(feeder, x, y, weights), _read_validation(feeder, validation)
-        criterion = _checked_loss(loss, data, held_out, needs_rows=weights is not None or knots == "error")
+        is_weighted = any(isinstance(each, Rows) and each.weights is not None for each in (data, held_out))
+        criterion = _checked_loss(loss, data, held_out, needs_rows=is_weighted or knots == "error")
         task = Task(model, data, criterion, Smoothing(model, strength, len(data)), group=group)
         method = choose_optimizer(optimizer, task, grids)
         _check_same_data(group, data)
@@ -169,9 +170,12 @@ def _read_validation(feeder: Feeder, validation: Any) -> Data | None:
         return None
     if isinstance(validation, torch.utils.data.DataLoader):
         validation = validation, None
-    if not isinstance(validation, tuple | list) or len(validation) != 2:
-        raise ValueError(f"validation must be a pair (x, y) or a DataLoader, but got a {type(validation).__name__}")
-    return read_data(feeder, validation[0], validation[1], prefix="validation ")
+    if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
+        raise ValueError(
+            f"validation must be a pair (x, y), (x, y, weights) or a DataLoader, but got a {type(validation).__name__}"
+        )
+    x, y, weights = (*validation, None)[:3]
+    return read_data(feeder, x, y, weights, "validation ")
 
 
 @contextmanager

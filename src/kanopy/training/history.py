@@ -15,8 +15,8 @@ class History:
         progress: the share of the allowed steps that is behind it.
         kept_step: the step whose weights the model was left with.
         processes: how many trained the model together.
-        status: "converged", "out of steps", "stopped early" (the validation loss stopped falling), "stopped by
-            callback", "interrupted" (Ctrl-C) or "diverged" (the loss was no longer finite).
+        status: "converged", "out of steps", "out of time", "stopped early" (the validation loss stopped falling),
+            "stopped by callback", "interrupted" (Ctrl-C) or "diverged" (the loss was no longer finite).
     """
 
     optimizer: str

@@ -14,16 +14,21 @@ class Loss(ABC):
     """A loss for each row. `reported` is in the user's terms, and `balanced` is the same with its units taken out."""
 
     name: str
-    unit = 1.0  # what `calibrate` took from the untrained model, if anything
+    unit = 1.0  # the reported loss at a balanced loss of one, where the two are proportional
     has_noise_level = True  # whether the loss's own size tells how noisy the data are
 
     @abstractmethod
     def reported(self, prediction: Tensor, targets: Tensor) -> Tensor:
         """(rows,)"""
 
-    @abstractmethod
     def balanced(self, prediction: Tensor, targets: Tensor) -> Tensor:
         """(rows,): up to the noise level, twice the negative log-likelihood."""
+        return self.both(prediction, targets)[0]
+
+    def both(self, prediction: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """The balanced and the reported loss, from one pass: over many classes it can cost as much as the model."""
+        reported = self.reported(prediction, targets)
+        return reported / self.unit, reported.detach()
 
     def check(self, prediction: Tensor, targets: Tensor, name: str) -> None:
         """Refuse targets that do not suit the model. `prediction` is for a few rows only."""
@@ -64,8 +69,9 @@ class SquaredError(Loss):
     def reported(self, prediction: Tensor, targets: Tensor) -> Tensor:
         return _by_row(_difference(prediction, targets).square()).mean(1)
 
-    def balanced(self, prediction: Tensor, targets: Tensor) -> Tensor:
-        return (_by_row(_difference(prediction, targets)) / self._spread.to(prediction)).square().sum(1)
+    def both(self, prediction: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        errors = _by_row(_difference(prediction, targets))
+        return (errors / self._spread.to(prediction)).square().sum(1), errors.detach().square().mean(1)
 
     def linearised(self, prediction: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         rate = 1 / self._spread.to(prediction).expand(prediction.shape[1])
@@ -76,6 +82,7 @@ class CrossEntropy(Loss):
     """Of logits in the last axis against class numbers. A single logit is the log-odds of class 1."""
 
     name = "cross-entropy"
+    unit = 0.5
     has_noise_level = False
 
     def check(self, prediction: Tensor, targets: Tensor, name: str) -> None:
@@ -97,9 +104,6 @@ class CrossEntropy(Loss):
         logits = _logits(prediction).flatten(0, -2)
         losses = torch.nn.functional.cross_entropy(logits, targets.flatten().long(), reduction="none")
         return losses.view(len(prediction), -1).mean(1)
-
-    def balanced(self, prediction: Tensor, targets: Tensor) -> Tensor:
-        return 2 * self.reported(prediction, targets)
 
     def linearised(self, prediction: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         chances = _logits(prediction).softmax(-1)
@@ -130,9 +134,6 @@ class UserLoss(Loss):
         if losses.ndim == 0 and self._needs_rows:
             raise ValueError("weights and knots='error' need a loss for each row, as from reduction='none'")
         return losses.expand(len(prediction)) if losses.ndim == 0 else _by_row(losses).mean(1)
-
-    def balanced(self, prediction: Tensor, targets: Tensor) -> Tensor:
-        return self.reported(prediction, targets) / self.unit
 
     def linearised(self, prediction: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         """Rough: one curvature for each output, from a secant, because a loss with a kink has no useful Hessian."""

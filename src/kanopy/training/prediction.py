@@ -33,11 +33,16 @@ def predict(model: Module, x: Any) -> NDArray[Any]:
 
 def _in_chunks(feeder: Feeder, x: Any) -> NDArray[Any]:
     inputs = feeder.checked("x", x)
+    if feeder.takes_graph:
+        return _as_array(feeder.model(*feeder.moved(inputs)))
     rows, step = len(inputs[0]), feeder.rows_at_once(inputs)
     for start in range(0, max(rows, 1), step):
-        chunk = feeder.model(*feeder.moved(tuple(each[start : start + step] for each in inputs)))
+        chunk = _as_array(feeder.model(*feeder.moved(tuple(each[start : start + step] for each in inputs))))
         if start == 0:
-            dtype = torch.float32 if chunk.dtype == torch.bfloat16 else chunk.dtype  # NumPy has no bfloat16
-            outputs = torch.empty(rows, *chunk.shape[1:], dtype=dtype, device="cpu")
+            outputs = np.empty((rows, *chunk.shape[1:]), chunk.dtype)
         outputs[start : start + step] = chunk
-    return outputs.numpy()
+    return outputs
+
+
+def _as_array(outputs: torch.Tensor) -> NDArray[Any]:
+    return (outputs.float() if outputs.dtype == torch.bfloat16 else outputs).numpy(force=True)  # NumPy has no bfloat16

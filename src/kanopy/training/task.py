@@ -102,9 +102,7 @@ class Task(Objective):
 
     def sums(self, batch: Batch, wrapped: Module | None = None) -> tuple[Tensor, Tensor]:
         """The balanced and the reported loss, summed over a batch. Only the first can be differentiated."""
-        prediction = (self.model if wrapped is None else wrapped)(*batch.inputs)
-        balanced = self.loss.balanced(prediction, batch.targets)
-        reported = self.loss.reported(prediction.detach(), batch.targets).detach()
+        balanced, reported = self.loss.both(batch.through(self.model if wrapped is None else wrapped), batch.targets)
         if batch.weights is not None:
             balanced, reported = balanced * batch.weights, reported * batch.weights
         return balanced.sum(), reported.sum()
@@ -148,7 +146,7 @@ class Optimizer(Protocol):
 @torch.no_grad()
 def probe(data: Data) -> Tensor:
     """The model's outputs for the first few rows."""
-    return data.feeder.model(*data.survey().batch(slice(64)).inputs)
+    return data.survey().batch(slice(64)).through(data.feeder.model)
 
 
 def rough_settings(steps: int, tolerance: float) -> tuple[int, float]:

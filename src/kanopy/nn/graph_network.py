@@ -1,0 +1,53 @@
+"""A whole network for the nodes of a graph."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from kanopy.checks import non_negative, one_of, whole_number
+from kanopy.nn.graph import KANGCNConv, KANGINConv
+from kanopy.nn.projection import LINEAR, Kind, settings_of
+
+_LAYERS: dict[str, Any] = {"gcn": KANGCNConv, "gin": KANGINConv}
+
+
+class GraphKAN(torch.nn.Module):
+    """Takes node features and an `edge_index`, and gives a row of outputs or logits for each node.
+
+    Args:
+        widths: the features, and then each layer's outputs.
+        layer: "gcn" or "gin".
+        basis: one for all layers, or a list with one for each. A ReLU comes before each linear layer but the first.
+        dropout: on each layer's inputs.
+
+    >>> GraphKAN([5, 16, 3])(torch.randn(4, 5), torch.tensor([[0, 1], [1, 2]])).shape
+    torch.Size([4, 3])
+    """
+
+    def __init__(
+        self, widths: Sequence[int], layer: str = "gcn", basis: Kind | Sequence[Kind] = None, dropout: float = 0.5
+    ) -> None:
+        super().__init__()
+        self.widths = [whole_number("each width", each) for each in widths]
+        self.layer, self.dropout = one_of("layer", layer, _LAYERS), non_negative("dropout", dropout)
+        bases: Any = basis if isinstance(basis, list | tuple) else [basis] * (len(widths) - 1)
+        if len(widths) < 2 or len(bases) != len(widths) - 1:
+            raise ValueError(f"there must be a layer, and a basis for each, but got widths {widths} and {len(bases)}")
+        self.layers: Any = torch.nn.ModuleList(
+            _LAYERS[layer](*pair, each) for pair, each in zip(pairwise(self.widths), bases, strict=True)
+        )
+        self._needs_relu = [place > 0 and each == LINEAR for place, each in enumerate(bases)]
+
+    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        for layer, needs_relu in zip(self.layers, self._needs_relu, strict=True):
+            x = layer(self._thinned(x.relu() if needs_relu else x), edge_index)
+        return x
+
+    def _thinned(self, x: Tensor) -> Tensor:
+        return torch.nn.functional.dropout(x, self.dropout, self.training)
+
+    def config(self) -> dict[str, Any]:
+        return settings_of(self, "widths layer dropout", basis=[each.config()["basis"] for each in self.layers])
