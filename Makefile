@@ -33,6 +33,8 @@ bench: .venv/bench.stamp
 	$(BIN)/python benchmarks/readable.py
 	$(BIN)/python benchmarks/equations.py
 	$(BIN)/python benchmarks/processes.py
+	$(BIN)/python benchmarks/sequences.py
+	$(if $(DATA),$(BIN)/python benchmarks/graphs.py "$(DATA)")
 	$(if $(DATA),$(BIN)/python benchmarks/real_data.py "$(DATA)")
 	$(if $(DATA),$(BIN)/python benchmarks/tables.py "$(DATA)")
 	$(BIN)/python benchmarks/formulas.py benchmarks/formulas-fresh.csv

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kanopy import nn, pde, vision
+    from kanopy import nn, pde, text, vision
     from kanopy.bases import Basis, BSpline, Chebyshev, Legendre, Power, ReLUBasis
     from kanopy.discovery import Discovery, discover, tidy
     from kanopy.functions import Function
@@ -85,6 +85,7 @@ __all__ = [
     "suggest_symbolic",
     "summary",
     "symmetry",
+    "text",
     "tidy",
     "to_latex",
     "to_numpy",
@@ -111,7 +112,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("nn", "pde", "vision"):
+    if name in ("nn", "pde", "text", "vision"):
         return import_module(f"kanopy.{name}")
     for package, names in _HOMES.items():
         if name in names.split():

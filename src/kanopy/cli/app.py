@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from kanopy.cli import demo, equations, images, tables
+from kanopy.cli import demo, equations, images, tables, text, translate
 
 app = typer.Typer(
     help="Fit Kolmogorov-Arnold networks to data.",
@@ -15,6 +15,13 @@ app = typer.Typer(
 )
 for command in demo.demo, tables.fit, tables.predict, tables.report, tables.formula, equations.solve, images.images:
     app.command()(command)
+for name, summary, (train, use) in (
+    ("text", "Train a language model on a text, and generate more.", (text.train, text.generate)),
+    ("translate", "Train a translator on pairs of sentences, and run it.", (translate.train, translate.run)),
+):
+    app.add_typer(group := typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None), name=name)
+    group.command()(train)
+    group.command()(use)
 
 
 def main() -> None:

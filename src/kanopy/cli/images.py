@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from kanopy.cli.destinations import check_destinations, check_figures_folder
-from kanopy.cli.options import Device, JsonPath, Out, Seed
-from kanopy.cli.results import exit_if_interrupted, is_helper, save_json, save_model
+from kanopy.cli.options import Checkpoint, Device, JsonPath, Out, Seed
+from kanopy.cli.results import exit_if_interrupted, is_helper, report_training, save_json, save_model
 
 
 class Architecture(StrEnum):
@@ -34,9 +34,7 @@ def images(
     augment: Annotated[bool, typer.Option(help="Shift, turn and zoom training images a little.")] = True,
     seed: Seed = 0,
     device: Device = "auto",
-    checkpoint: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Saves progress, and resumes from it.")
-    ] = None,
+    checkpoint: Checkpoint = None,
 ) -> None:
     """Train an image classifier, and score it on the test images."""
     check_destinations({"--out": out, "--json": json_path, "--checkpoint": checkpoint}, path)
@@ -59,11 +57,8 @@ def images(
     )
     result = vision.fit_images(data, *settings)
     scores, history = result.scores(), result.history
-    kept = f"kept epoch {history.kept_step} of {len(history.grid) - 1}"
-    print(f"{model}, {scores['parameters']} parameters: {kept}, in {history.seconds:.0f} s")
+    report_training(model, scores, history, "epoch")
     print(f"Test accuracy {result.accuracy:.2%}, macro F1 {result.f1:.2%}, on {len(data.test.labels)} images")
-    if history.kept_step == 0:
-        print("No epoch did better than the untrained network; try more --epochs.")
     save_model(result.model, out)
     save_json(scores, json_path)
     if figures:

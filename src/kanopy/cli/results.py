@@ -13,6 +13,13 @@ def is_helper() -> bool:
     return "MASTER_ADDR" in os.environ and int(os.environ.get("RANK", 0)) > 0
 
 
+def report_training(name: str, scores: dict[str, float], history: Any, step: str) -> None:
+    kept = f"kept {step} {history.kept_step} of {len(history.grid) - 1}"
+    print(f"{name}, {scores['parameters']} parameters: {kept}, in {history.seconds:.0f} s")
+    if history.kept_step == 0:
+        print(f"No {step} did better than the untrained network; try more --epochs.")
+
+
 def save_model(model: Any, out: Path | None) -> None:
     from kanopy import store
 

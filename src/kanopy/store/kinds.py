@@ -4,21 +4,16 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
-_PACKAGES = {
-    "BSpline": "kanopy.bases",
-    "Chebyshev": "kanopy.bases",
-    "Legendre": "kanopy.bases",
-    "Power": "kanopy.bases",
-    "ReLUBasis": "kanopy.bases",
-    "KANConv1d": "kanopy.nn",
-    "KANConv2d": "kanopy.nn",
-    "KANConv3d": "kanopy.nn",
-    "KANLinear": "kanopy.nn",
-    "Function": "kanopy.functions",
-    "EditedLayer": "kanopy.network",
-    "KAN": "kanopy.network",
-    "ImageClassifier": "kanopy.vision",
+_KINDS = {
+    "bases": "BSpline Chebyshev Legendre Power ReLUBasis",
+    "functions": "Function",
+    "nn": "KANLinear KANConv1d KANConv2d KANConv3d KANRNN KANGRU KANLSTM KANMultiheadAttention KANAdditiveAttention "
+    "KANEncoderBlock KANDecoderBlock KANGCNConv KANGINConv GraphKAN",
+    "network": "EditedLayer KAN",
+    "vision": "ImageClassifier",
+    "text": "NGram RecurrentLanguageModel GPT RecurrentTranslator TransformerTranslator",
 }
+_PACKAGES = {kind: f"kanopy.{package}" for package, kinds in _KINDS.items() for kind in kinds.split()}
 _ESTIMATORS = ("KANClassifier", "KANRegressor")  # not modules: each is one network, and a state in JSON
 _NEVER_SAVED = {"device", "dtype"}  # arguments with which a file could take memory before its shapes are checked
 _FREE_SETTINGS = {"basis", "grid", "backend", "init", "input_names", "output_names"}

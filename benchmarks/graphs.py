@@ -1,0 +1,42 @@
+"""Two-layer graph convolutional networks on Cora's usual split, with equally many parameters and epochs."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import torch
+from timing import print_header, print_row
+
+import kanopy as kp
+
+SPLINE = kp.BSpline(3, degree=2)
+# Hidden nodes, bases, dropout and weight decay, chosen on the validation nodes.
+FORMS = {
+    "linear": (66, "linear", 0.7, 0.1),
+    "linear, then KAN": (64, ["linear", SPLINE], 0.7, 0.5),
+    "KAN": (11, SPLINE, 0.5, 0.5),
+}
+EPOCHS = 100
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with cora/cora.npz: x, y, edge_index, train, valid and test")
+    parser.add_argument("--seeds", type=int, default=10)
+    arguments = parser.parse_args()
+    cora = np.load(arguments.data / "cora" / "cora.npz")
+    graph, y = (np.float32(cora["x"] / cora["x"].sum(1, keepdims=True)), cora["edge_index"]), cora["y"]
+    train, valid, test = (np.isin(np.arange(len(y)), cora[part]) for part in ("train", "valid", "test"))
+    print_header("Cora", ["Form", "Test accuracy", "Deviation", "Parameters", "Seconds"])
+    for name, (hidden, basis, dropout, decay) in FORMS.items():
+        accuracies, seconds = [], []
+        for seed in range(arguments.seeds):
+            torch.manual_seed(seed)
+            model = kp.nn.GraphKAN([graph[0].shape[1], hidden, y.max() + 1], "gcn", basis, dropout)
+            adam = kp.Adam(EPOCHS, 0.03, weight_decay=decay)
+            history = kp.fit(
+                model, graph, y, weights=train, validation=(graph, y, valid), optimizer=adam, patience=EPOCHS
+            )
+            accuracies.append((kp.predict(model, graph).argmax(1) == y)[test].mean())
+            seconds.append(history.seconds)
+        parameters = sum(each.numel() for each in model.parameters())
+        print_row([name, f"{np.mean(accuracies):.1%}", f"{np.std(accuracies):.1%}", parameters, np.median(seconds)])

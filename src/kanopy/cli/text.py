@@ -1,0 +1,75 @@
+"""`kanopy text`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kanopy.cli import options
+from kanopy.cli.destinations import check_destinations
+from kanopy.cli.results import exit_if_interrupted, is_helper, report_training, save_json, save_model
+
+
+class Architecture(StrEnum):
+    NGRAM = "ngram"
+    RNN = "rnn"
+    LSTM = "lstm"
+    GRU = "gru"
+    GPT = "gpt"
+
+
+def train(
+    path: Annotated[Path, typer.Argument(metavar="FILE", help="Plain text.")],
+    model: Annotated[Architecture, typer.Option(help="The architecture.")] = Architecture.GPT,
+    kan: options.Kan = None,
+    out: options.Out = None,
+    json_path: options.JsonPath = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="Default: 10, or fewer for a long text.")] = None,
+    minutes: options.Minutes = None,
+    width: options.Width = None,
+    layers: options.Layers = None,
+    context: Annotated[int | None, typer.Option(min=0, help="Characters to look back. Default: 64 (ngram: 6).")] = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    checkpoint: options.Checkpoint = None,
+    encoding: options.Encoding = "utf-8",
+) -> None:
+    """Train a model of the next character, and score it on the last tenth of the text."""
+    check_destinations({"--out": out, "--json": json_path, "--checkpoint": checkpoint}, path)
+    from kanopy import text
+
+    result = text.fit_text(
+        text.read_text(path, encoding),
+        model.value,
+        kan.value if kan else "linear",
+        width=width,
+        layers=layers,
+        context=context,
+        epochs=epochs,
+        time_limit=None if minutes is None else 60 * minutes,
+        seed=seed,
+        device=device,
+        checkpoint=checkpoint,
+    )
+    if is_helper():
+        return
+    if result.history:
+        report_training(f"{model}, {kan or 'linear'}", result.scores(), result.history, "round")
+    print(f"Validation loss {result.loss:.3f} nats a character, on the last tenth of the text")
+    save_model(result.model, out)
+    save_json(result.scores(), json_path)
+    exit_if_interrupted(result.history.status if result.history else "")
+
+
+def generate(
+    model: options.ModelPath,
+    prompt: Annotated[str, typer.Option(metavar="TEXT", help="What to go on from.")] = "",
+    length: Annotated[int, typer.Option(min=0, help="Characters to add.")] = 500,
+    temperature: Annotated[float, typer.Option(min=0, help="0 always takes the likeliest character.")] = 0.8,
+    seed: Annotated[int | None, typer.Option(min=0, max=2**32, help="Default: another text each time.")] = None,
+) -> None:
+    """Print the prompt, and what a model writes after it."""
+    from kanopy import store, text
+
+    print(prompt + text.generate(store.load(model), prompt, length, temperature, seed))

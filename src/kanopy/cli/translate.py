@@ -1,0 +1,96 @@
+"""`kanopy translate`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kanopy.cli import options
+from kanopy.cli.destinations import check_destinations
+from kanopy.cli.results import exit_if_interrupted, is_helper, report_training, save_json, save_model
+
+
+class Architecture(StrEnum):
+    SEQ2SEQ = "seq2seq"
+    ATTENTION = "attention"
+    TRANSFORMER = "transformer"
+
+
+def train(
+    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A sentence on each line.")],
+    target: Annotated[Path, typer.Argument(metavar="TARGET", help="Their translations, line by line.")],
+    model: Annotated[Architecture, typer.Option(help="The architecture.")] = Architecture.TRANSFORMER,
+    kan: options.Kan = None,
+    out: options.Out = None,
+    json_path: options.JsonPath = None,
+    validation: Annotated[
+        tuple[Path, Path] | None, typer.Option(metavar="SOURCE TARGET", help="Default: a twentieth of the pairs.")
+    ] = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="Default: 10, or more for a small corpus.")] = None,
+    minutes: options.Minutes = None,
+    width: options.Width = None,
+    layers: options.Layers = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    checkpoint: options.Checkpoint = None,
+    encoding: options.Encoding = "utf-8",
+) -> None:
+    """Train a translator, and score it by BLEU on pairs that are held out."""
+    for each in source, target, *(validation or ()):
+        check_destinations({"--out": out, "--json": json_path, "--checkpoint": checkpoint}, each)
+    from kanopy import text
+
+    result = text.fit_translator(
+        text.read_pairs(source, target, encoding),
+        model.value,
+        kan.value if kan else "linear",
+        validation=validation and text.read_pairs(*validation, encoding),
+        width=width,
+        layers=layers,
+        epochs=epochs,
+        time_limit=None if minutes is None else 60 * minutes,
+        seed=seed,
+        device=device,
+        checkpoint=checkpoint,
+    )
+    if is_helper():
+        return
+    sys.stdout.writelines(f"{note}\n" for note in result.notes)
+    report_training(f"{model}, {kan or 'linear'}", result.scores(), result.history, "epoch")
+    print(f"Validation BLEU {result.bleu:.1f}")
+    save_model(result.model, out)
+    save_json(result.scores(), json_path)
+    exit_if_interrupted(result.history.status)
+
+
+def run(
+    model: options.ModelPath,
+    path: Annotated[Path, typer.Argument(metavar="FILE", help="A sentence on each line.")],
+    reference: Annotated[Path | None, typer.Option(metavar="FILE", help="True translations, for BLEU.")] = None,
+    beam: Annotated[int, typer.Option(min=1, help="Translations to follow at once.")] = 5,
+    attention: Annotated[Path | None, typer.Option(metavar="PICTURE", help="A PNG, SVG or PDF to draw it in.")] = None,
+    line: Annotated[int | None, typer.Option(min=1, help="The one to draw. Default: the first with text.")] = None,
+    encoding: options.Encoding = "utf-8",
+) -> None:
+    """Print a translation for each line."""
+    for each in path, reference:
+        check_destinations({"--attention": attention}, each, model)
+    from kanopy import store, text
+
+    translator, sentences = store.load(model), text.read_lines(path, encoding)
+    pairs = text.read_pairs(path, reference, encoding) if reference else []
+    if attention:
+        line = line or next((number for number, each in enumerate(sentences, 1) if each.strip()), 1)
+        if line > len(sentences):
+            raise ValueError(f"cannot draw line {line}, as {path} has {len(sentences)}")
+        text.plot_attention(translator, sentences[line - 1], beam).savefig(
+            attention, format=attention.suffix[1:] or "png"
+        )
+    translations = text.translate(translator, sentences, beam)
+    sys.stdout.writelines(f"{each}\n" for each in translations)
+    if unknown := translator.vocabulary.unknown_characters(sentences):
+        print(f"kanopy: the model has never seen the characters {unknown[:20]!r}, and guessed", file=sys.stderr)
+    if reference:
+        print(f"BLEU {text.bleu(translations[: len(pairs)], [truth for _, truth in pairs]):.1f}", file=sys.stderr)
