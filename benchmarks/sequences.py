@@ -10,6 +10,7 @@ from timing import Work, medians, print_header, print_row
 
 import kanopy as kp
 
+TRAINING_SECONDS = 56  # of each minute; the rest is for the preparation and the scores
 FORMS = ["bspline", "linear"]
 MODELS = {"language": ["gpt", "gru"], "translation": ["transformer", "attention", "seq2seq"]}
 
@@ -20,7 +21,7 @@ def language(folder: Path, models: list[str], forms: list[str], minutes: float) 
     print_row(["7-gram", "", *kp.text.fit_text(text, "ngram").scores().values(), ""])
     for model in models:
         for form in forms:
-            result = kp.text.fit_text(text, model, form, time_limit=60 * minutes)
+            result = kp.text.fit_text(text, model, form, time_limit=TRAINING_SECONDS * minutes)
             print_row(
                 [model, form, f"{result.loss:.3f}", *list(result.scores().values())[1:], len(result.history.grid) - 1]
             )
@@ -35,7 +36,9 @@ def translation(folder: Path, models: list[str], forms: list[str], minutes: floa
     print_header("Multi30k", ["Model", "Form", "Test BLEU", "Validation BLEU", "Parameters", "Seconds", "Epochs"])
     for model in models:
         for form in forms:
-            result = kp.text.fit_translator(train, model, form, validation=validation, time_limit=60 * minutes)
+            result = kp.text.fit_translator(
+                train, model, form, validation=validation, time_limit=TRAINING_SECONDS * minutes
+            )
             score = kp.text.bleu(kp.text.translate(result.model, sources), references)
             print_row([model, form, score, *result.scores().values(), len(result.history.grid) - 1])
 

@@ -21,6 +21,8 @@ def as_tensor(name: str, array: Any) -> Tensor:
             raise ValueError(f"{name} must be an array of real numbers, but got {_describe(array)}") from error
     if array.is_complex() or array.ndim == 0:
         raise ValueError(f"{name} must be an array of real numbers, but got {_describe(array)}")
+    if array.layout != torch.strided:
+        raise ValueError(f"{name} must be a dense array, but is {array.layout}; call to_dense() on it")
     return array.detach()
 
 

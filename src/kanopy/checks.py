@@ -21,6 +21,12 @@ def non_negative(name: str, value: Any) -> float:
     return float(value)
 
 
+def share(name: str, value: Any) -> float:
+    if non_negative(name, value) > 1:
+        raise ValueError(f"{name} must be from 0 to 1, but got {value!r}")
+    return float(value)
+
+
 def one_of(name: str, value: Any, allowed: Collection[Any]) -> Any:
     if value not in list(allowed):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, but got {value!r}")

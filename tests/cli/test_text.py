@@ -1,4 +1,5 @@
 import json
+import signal
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,15 @@ def test_a_checkpoint_gives_the_same_result_again(kanopy):
     first = json.loads(Path("j").read_text())
     kanopy(*command)
     assert json.loads(Path("j").read_text()) == first
+    Path("t.txt").write_text("two one three\n" + "one two three\n" * 39)
+    assert "checkpoint of a fit with other data" in kanopy(*command)
+
+
+def test_ctrl_c_in_the_scoring_still_saves(kanopy, monkeypatch):
+    monkeypatch.setattr("kanopy.text.language.training.text_loss", lambda *_: signal.raise_signal(signal.SIGINT))
+    Path("t.txt").write_text("one two three\n" * 40)
+    assert kanopy("text", "train", "t.txt", *SMALL, "--out", "m.kan", "--json", "j") == 130
+    assert not kp.load("m.kan").training and json.loads(Path("j").read_text())["validation_loss"] is None
 
 
 def test_a_translation_has_a_line_for_each_line(kanopy):

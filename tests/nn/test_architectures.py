@@ -2,6 +2,7 @@ import pytest
 import torch
 from support import every_basis
 from torch import nn
+from torch.nn.utils import prune
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from torch.testing import assert_close
 
@@ -181,3 +182,16 @@ def test_a_layer_is_saved_whole(build, inputs, basis, tmp_path):
     kp.save(layer := build(basis), tmp_path / "m")
     x = torch.randn(inputs, 2, 5, 4)
     assert_close(kp.load(tmp_path / "m")(*x), layer(*x), rtol=0, atol=0)
+
+
+def test_kanify_leaves_a_pruned_layer():
+    model, x = nn.Sequential(nn.Linear(3, 3), prune.l1_unstructured(nn.Linear(3, 2), "weight", 2)), torch.randn(4, 3)
+    converted = kp.nn.kanify(model)
+    assert_close(converted(x), model(x))
+    assert [type(each) for each in converted] == [kp.nn.KANLinear, nn.Linear]
+
+
+def test_a_bias_on_the_scores_leaves_attention_causal():
+    layer, x = kp.nn.KANMultiheadAttention(4, 2), torch.randn(5, 4)
+    weights = layer(x, x, x, attn_mask=torch.randn(5, 5), is_causal=True)[1]
+    assert_close(weights, weights.tril())

@@ -7,6 +7,7 @@ from torch.testing import assert_close
 
 import kanopy as kp
 from kanopy.text.translation.beam_search import beam_search
+from kanopy.text.translation.corpus import Batches, Corpus
 from kanopy.text.translation.loss import smoothed_cross_entropy
 from kanopy.text.translation.pieces import END, PADDING, START, UNKNOWN, Vocabulary, padded
 
@@ -99,6 +100,13 @@ def test_the_loss_and_its_gradient_are_torchs():
 def test_bleu_is_the_mean_precision_with_a_price_on_brevity():
     expected = 100 * np.exp(1 - 6 / 5) * (4 / 5 * 3 / 4 * 2 / 3 * 1 / 2) ** 0.25
     assert kp.text.bleu(["a b c d x"], ["a b c d e f"]) == pytest.approx(expected)
+    assert kp.text.bleu(["一二三四十"], ["一二三四五六"]) == pytest.approx(expected)
+
+
+def test_neither_long_sources_nor_a_huge_line_swell_the_work():
+    corpus = Corpus.of([("one " * 200, "ja")] * 3000 + [("".join(map(chr, range(0x4E00, 0x9000))), "nein")], None, 0)
+    assert len(corpus.vocabulary) < 30 and "line 3001" in corpus.notes[0]
+    assert max(source.numel() for source, *_ in Batches(corpus.train, corpus.vocabulary)) <= 3000
 
 
 @pytest.mark.parametrize(

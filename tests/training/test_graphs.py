@@ -44,3 +44,13 @@ def test_a_loader_may_give_whole_graphs():
 def test_targets_for_only_some_nodes_are_refused():
     with pytest.raises(ValueError, match="400 rows for the graph, but y has 100"):
         kp.fit(kp.nn.GraphKAN([3, 4, 2]), (X, EDGES), LABELS[TRAIN])
+
+
+@pytest.mark.parametrize("layer", ["gcn", "gin"])
+def test_whole_numbers_are_features_and_learned_weights_change_nothing(layer):
+    model, x = kp.nn.GraphKAN([3, 4, 2], layer, ["linear", None]).eval(), np.full((400, 3), 200, np.uint8)
+    weights = torch.ones(4000, requires_grad=True)
+    expected = model(torch.tensor(x).float(), torch.tensor(EDGES), weights)
+    np.testing.assert_allclose(kp.predict(model, (x, EDGES)), expected.detach(), rtol=1e-4)
+    assert torch.autograd.grad(expected.sum(), weights)[0].abs().sum() > 0
+    assert kp.fit(model, (x, EDGES), LABELS, callback=lambda _: True).optimizer == "adam"  # for the dropout

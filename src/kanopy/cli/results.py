@@ -13,7 +13,11 @@ def is_helper() -> bool:
     return "MASTER_ADDR" in os.environ and int(os.environ.get("RANK", 0)) > 0
 
 
-def report_training(name: str, scores: dict[str, float], history: Any, step: str) -> None:
+def report_score(template: str, score: float | None) -> None:
+    print("The scoring was interrupted." if score is None else template.format(score))
+
+
+def report_training(name: str, scores: dict[str, Any], history: Any, step: str) -> None:
     kept = f"kept {step} {history.kept_step} of {len(history.grid) - 1}"
     print(f"{name}, {scores['parameters']} parameters: {kept}, in {history.seconds:.0f} s")
     if history.kept_step == 0:

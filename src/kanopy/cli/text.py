@@ -8,7 +8,7 @@ import typer
 
 from kanopy.cli import options
 from kanopy.cli.destinations import check_destinations
-from kanopy.cli.results import exit_if_interrupted, is_helper, report_training, save_json, save_model
+from kanopy.cli.results import exit_if_interrupted, is_helper, report_score, report_training, save_json, save_model
 
 
 class Architecture(StrEnum):
@@ -56,10 +56,10 @@ def train(
         return
     if result.history:
         report_training(f"{model}, {kan or 'linear'}", result.scores(), result.history, "round")
-    print(f"Validation loss {result.loss:.3f} nats a character, on the last tenth of the text")
+    report_score("Validation loss {:.3f} nats a character, on the last tenth of the text", result.loss)
     save_model(result.model, out)
     save_json(result.scores(), json_path)
-    exit_if_interrupted(result.history.status if result.history else "")
+    exit_if_interrupted("interrupted" if result.loss is None else getattr(result.history, "status", ""))
 
 
 def generate(

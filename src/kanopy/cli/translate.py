@@ -9,7 +9,7 @@ import typer
 
 from kanopy.cli import options
 from kanopy.cli.destinations import check_destinations
-from kanopy.cli.results import exit_if_interrupted, is_helper, report_training, save_json, save_model
+from kanopy.cli.results import exit_if_interrupted, is_helper, report_score, report_training, save_json, save_model
 
 
 class Architecture(StrEnum):
@@ -58,11 +58,11 @@ def train(
     if is_helper():
         return
     sys.stdout.writelines(f"{note}\n" for note in result.notes)
-    report_training(f"{model}, {kan or 'linear'}", result.scores(), result.history, "epoch")
-    print(f"Validation BLEU {result.bleu:.1f}")
+    report_training(f"{model}, {kan or 'linear'}", result.scores(), result.history, "round")
+    report_score("Validation BLEU {:.1f}", result.bleu)
     save_model(result.model, out)
     save_json(result.scores(), json_path)
-    exit_if_interrupted(result.history.status)
+    exit_if_interrupted("interrupted" if result.bleu is None else result.history.status)
 
 
 def run(
@@ -77,20 +77,20 @@ def run(
     """Print a translation for each line."""
     for each in path, reference:
         check_destinations({"--attention": attention}, each, model)
+    if (line or attention) and (not attention or attention.suffix.lower() not in (".png", ".svg", ".pdf")):
+        raise ValueError("to draw a line, --attention must name a .png, .svg or .pdf file")
     from kanopy import store, text
 
     translator, sentences = store.load(model), text.read_lines(path, encoding)
-    pairs = text.read_pairs(path, reference, encoding) if reference else []
-    if attention:
-        line = line or next((number for number, each in enumerate(sentences, 1) if each.strip()), 1)
-        if line > len(sentences):
-            raise ValueError(f"cannot draw line {line}, as {path} has {len(sentences)}")
-        text.plot_attention(translator, sentences[line - 1], beam).savefig(
-            attention, format=attention.suffix[1:] or "png"
-        )
+    pairs = text.paired(sentences, text.read_lines(reference, encoding), path, reference) if reference else []
+    line = line or next((number for number, each in enumerate(sentences, 1) if each.strip()), 1)
+    if attention and line > len(sentences):
+        raise ValueError(f"cannot draw line {line}, as {path} has {len(sentences)}")
     translations = text.translate(translator, sentences, beam)
     sys.stdout.writelines(f"{each}\n" for each in translations)
     if unknown := translator.vocabulary.unknown_characters(sentences):
         print(f"kanopy: the model has never seen the characters {unknown[:20]!r}, and guessed", file=sys.stderr)
     if reference:
         print(f"BLEU {text.bleu(translations[: len(pairs)], [truth for _, truth in pairs]):.1f}", file=sys.stderr)
+    if attention:
+        text.plot_attention(translator, sentences[line - 1], beam).savefig(attention)

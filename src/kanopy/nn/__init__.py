@@ -7,7 +7,7 @@ from kanopy.nn.edge_layer import EdgeLayer
 from kanopy.nn.graph import GraphLayer, KANGCNConv, KANGINConv
 from kanopy.nn.graph_network import GraphKAN
 from kanopy.nn.linear import KANLinear
-from kanopy.nn.projection import LINEAR, Kind, basis_of, projection, settings_of
+from kanopy.nn.projection import LINEAR, BasisChoice, basis_of, projection, settings_of
 from kanopy.nn.recurrent import KANGRU, KANLSTM, KANRNN
 from kanopy.nn.transformer import KANDecoderBlock, KANEncoderBlock, sinusoidal_positions
 
@@ -16,6 +16,7 @@ __all__ = [
     "KANLSTM",
     "KANRNN",
     "LINEAR",
+    "BasisChoice",
     "EdgeLayer",
     "GraphKAN",
     "GraphLayer",
@@ -30,7 +31,6 @@ __all__ = [
     "KANLinear",
     "KANMultiheadAttention",
     "KeyValueCache",
-    "Kind",
     "basis_of",
     "kanify",
     "projection",

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import dropout, scaled_dot_product_attention
 
-from kanopy.checks import non_negative, whole_number
-from kanopy.nn.projection import Kind, basis_of, projection, settings_of
+from kanopy.checks import share, whole_number
+from kanopy.nn.projection import BasisChoice, basis_of, projection, settings_of
 
 
 @dataclass
@@ -66,7 +66,7 @@ class KANMultiheadAttention(torch.nn.Module):
         dropout: float = 0.0,
         bias: bool = True,
         *,
-        basis: Kind = None,
+        basis: BasisChoice = None,
         kdim: int | None = None,
         vdim: int | None = None,
         batch_first: bool = False,
@@ -79,7 +79,7 @@ class KANMultiheadAttention(torch.nn.Module):
         self.embed_dim, self.num_heads, self.dropout, self.bias = (
             embed_dim,
             num_heads,
-            non_negative("dropout", dropout),
+            share("dropout", dropout),
             bias,
         )
         self.kdim, self.vdim, self.batch_first = kdim or embed_dim, vdim or embed_dim, batch_first
@@ -111,8 +111,8 @@ class KANMultiheadAttention(torch.nn.Module):
 
         queries, keys, values = heads(self.q_proj(query)), heads(self.k_proj(key)), heads(self.v_proj(value))
         keys, values = (keys, values) if cache is None else cache.extended(keys, values)
-        rate, is_causal = self.dropout * self.training, is_causal and attn_mask is None
-        is_fused = is_causal and not need_weights and key_padding_mask is None and queries.shape[2] == keys.shape[2]
+        rate, has_masks = self.dropout * self.training, key_padding_mask is not None or attn_mask is not None
+        is_fused = is_causal and not need_weights and not has_masks and queries.shape[2] == keys.shape[2]
         mask, weights = None if is_fused else _mask(queries, keys, key_padding_mask, attn_mask, is_causal), None
         if need_weights:
             scores = queries @ keys.mT / math.sqrt(queries.shape[3])
@@ -131,9 +131,9 @@ def _mask(
 ) -> Tensor | None:
     """What to add to the scores, (batch, heads, queries, keys), but for axes of length one."""
     (batch, heads, count), known = queries.shape[:3], keys.shape[2]
-    if is_causal:  # the queries are the last of the keys
-        pairs = torch.ones(count, known, dtype=torch.bool, device=keys.device).triu(known - count + 1)
     parts = [] if pairs is None else [pairs.view(batch, heads, count, known) if pairs.ndim == 3 else pairs]
+    if is_causal:  # the queries are the last of the keys
+        parts.append(torch.ones(count, known, dtype=torch.bool, device=keys.device).triu(max(known - count, 0) + 1))
     if padding is not None:
         if padding.shape not in ((batch, known), (known,)):
             raise ValueError(f"key_padding_mask must have shape {(batch, known)}, but has shape {tuple(padding.shape)}")
@@ -153,7 +153,7 @@ class KANAdditiveAttention(torch.nn.Module):
         query_size: int,
         key_size: int,
         hidden_size: int,
-        basis: Kind = None,
+        basis: BasisChoice = None,
         device: Any = None,
         dtype: torch.dtype | None = None,
     ) -> None:

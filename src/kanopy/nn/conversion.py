@@ -43,7 +43,7 @@ def kanify(model: nn.Module, layers: str | Sequence[str] | None = None, basis: B
     """
     if not isinstance(model, nn.Module):
         raise TypeError(f"model must be a torch.nn.Module, but got a {type(model).__name__}")
-    holder = nn.ModuleDict({"model": copy.deepcopy(model)})
+    holder = nn.ModuleDict({"model": _copied(model)})
     modules = dict(holder["model"].named_modules(remove_duplicate=False))
     owners = Counter(each for module in holder.modules() for each in module.parameters(recurse=False))
     obstacles = {name: _obstacle(each, owners) for name, each in modules.items()}
@@ -59,6 +59,12 @@ def kanify(model: nn.Module, layers: str | Sequence[str] | None = None, basis: B
     return holder["model"]
 
 
+def _copied(model: nn.Module) -> nn.Module:
+    """Pruning and weight norm keep a weight that is computed from others, which `deepcopy` would refuse."""
+    tensors = (each for module in model.modules() for each in vars(module).values() if isinstance(each, Tensor))
+    return copy.deepcopy(model, {id(each): each.detach().clone() for each in tensors if not each.is_leaf})
+
+
 def _obstacle(module: Any, owners: Counter[Any]) -> str | None:
     if type(module) not in (nn.Linear, nn.MultiheadAttention, *_CONVOLUTIONS):
         return f"a {type(module).__name__}, not a plain Linear, Conv or MultiheadAttention"
@@ -72,13 +78,17 @@ def _obstacle(module: Any, owners: Counter[Any]) -> str | None:
 
 
 def _chosen(layers: Any, obstacles: dict[str, str | None]) -> list[str]:
-    names = []
-    for pattern in ["*"] if layers is None else [layers] if isinstance(layers, str) else layers:
+    names: list[str] = []
+    for pattern in ["*"] if layers is None else layers if isinstance(layers, list | tuple | set) else [layers]:
+        if not isinstance(pattern, str):
+            raise TypeError(f"layers must be names, as named_modules gives them, but got {pattern!r}")
         matches = [name for name in obstacles if fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*")]
         if not matches:
             raise ValueError(f"no module is called {pattern!r}; the model has {', '.join(list(obstacles)[1:13])}")
         if all(obstacles[name] for name in matches):
-            raise ValueError(f"nothing in {pattern!r} can be converted: {matches[-1]!r} is {obstacles[matches[-1]]}")
+            raise ValueError(
+                f"nothing in {pattern!r} can be converted: {matches[-1] or 'the model'} is {obstacles[matches[-1]]}"
+            )
         names += [name for name in matches if not obstacles[name]]
     return names
 

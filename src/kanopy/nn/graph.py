@@ -6,12 +6,14 @@ import torch
 from torch import Tensor
 
 from kanopy.checks import whole_number
-from kanopy.nn.projection import LINEAR, Kind, basis_of, projection, settings_of
+from kanopy.nn.projection import LINEAR, BasisChoice, basis_of, projection, settings_of
 
 
-def _checked(x: Tensor, edge_index: Tensor) -> Tensor:
-    if x.ndim != 2:
-        raise ValueError(f"x must have shape (nodes, channels), but has shape {tuple(x.shape)}")
+def _checked(x: Tensor, edge_index: Tensor, edge_weight: Tensor | None) -> tuple[Tensor, Tensor]:
+    if x.ndim != 2 or not x.is_floating_point():
+        raise ValueError(
+            f"x must be floating-point numbers of shape (nodes, channels), but is {x.dtype} of {tuple(x.shape)}"
+        )
     if edge_index.ndim != 2 or len(edge_index) != 2 or edge_index.is_floating_point():
         raise ValueError(
             f"edge_index must be whole numbers of shape (2, edges), "
@@ -19,11 +21,16 @@ def _checked(x: Tensor, edge_index: Tensor) -> Tensor:
         )
     if edge_index.numel() and not 0 <= edge_index.min() <= edge_index.max() < len(x):
         raise ValueError(f"x has {len(x)} nodes, but edge_index runs from {edge_index.min()} to {edge_index.max()}")
-    return edge_index.long()
+    weights = x.new_ones(edge_index.shape[1]) if edge_weight is None else edge_weight.to(x.dtype)
+    if weights.shape != edge_index.shape[1:]:
+        raise ValueError(f"edge_weight must have shape ({edge_index.shape[1]},), but has shape {tuple(weights.shape)}")
+    return edge_index.long(), weights
 
 
-def _gathered(x: Tensor, edge_index: Tensor, weights: Tensor) -> Tensor:
-    """For each node, the weighted sum over the edges into it. No row is stored for each edge."""
+def _neighbour_sums(x: Tensor, edge_index: Tensor, weights: Tensor) -> Tensor:
+    """For each node, the weighted sum over the edges into it."""
+    if weights.requires_grad:  # a sparse product stores no row for each edge, but would make this gradient dense
+        return torch.zeros_like(x).index_add(0, edge_index[1], x[edge_index[0]] * weights.to(x.dtype).unsqueeze(1))
     dtype = torch.promote_types(x.dtype, torch.float32)  # sparse products lack half precision
     with torch.autocast(x.device.type, enabled=False):
         matrix = torch.sparse_coo_tensor(
@@ -32,7 +39,7 @@ def _gathered(x: Tensor, edge_index: Tensor, weights: Tensor) -> Tensor:
         return torch.sparse.mm(matrix, x.to(dtype)).to(x.dtype)
 
 
-def _from_zero(transform: torch.nn.Module, x: Tensor) -> Tensor:
+def _less_value_at_zero(transform: torch.nn.Module, x: Tensor) -> Tensor:
     """f(x) - f(0). Features are often mostly zeros, and each one's curve would otherwise train as one more bias."""
     return transform(x) - transform(x.new_zeros(1, x.shape[1]))
 
@@ -59,7 +66,7 @@ class KANGCNConv(GraphLayer):
         self,
         in_channels: int,
         out_channels: int,
-        basis: Kind = None,
+        basis: BasisChoice = None,
         bias: bool = True,
         device: Any = None,
         dtype: torch.dtype | None = None,
@@ -72,17 +79,13 @@ class KANGCNConv(GraphLayer):
         return settings_of(self, "in_channels out_channels", basis=basis_of(self.transform), bias=self.bias is not None)
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
-        sources, targets = edge_index = _checked(x, edge_index)
-        weights = x.new_ones(len(sources)) if edge_weight is None else edge_weight.to(x.dtype)
-        if weights.shape != sources.shape:
-            raise ValueError(
-                f"edge_weight must have shape {tuple(sources.shape)}, but has shape {tuple(weights.shape)}"
-            )
+        edge_index, weights = _checked(x, edge_index, edge_weight)
+        sources, targets = edge_index
         loops = x.new_ones(len(x)).index_fill(0, sources[sources == targets], 0)
         degrees = loops.index_add(0, targets, weights)
         roots = degrees.where(degrees > 0, torch.inf).rsqrt().unsqueeze(1)
-        messages = roots * _from_zero(self.transform, x)
-        y = roots * (_gathered(messages, edge_index, weights) + loops.unsqueeze(1) * messages)
+        messages = roots * _less_value_at_zero(self.transform, x)
+        y = roots * (_neighbour_sums(messages, edge_index, weights) + loops.unsqueeze(1) * messages)
         return y if self.bias is None else y + self.bias
 
 
@@ -96,7 +99,7 @@ class KANGINConv(GraphLayer):
         self,
         in_channels: int,
         out_channels: int,
-        basis: Kind = None,
+        basis: BasisChoice = None,
         device: Any = None,
         dtype: torch.dtype | None = None,
     ) -> None:
@@ -111,8 +114,7 @@ class KANGINConv(GraphLayer):
     def config(self) -> dict[str, Any]:
         return settings_of(self, "in_channels out_channels", basis=basis_of(self.transform[0]))
 
-    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
-        edge_index = _checked(x, edge_index)
-        sums = (1 + self.eps) * x + _gathered(x, edge_index, x.new_ones(edge_index.shape[1]))
+    def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+        sums = _neighbour_sums(x, *_checked(x, edge_index, edge_weight)) + (1 + self.eps) * x
         first: Any = self.transform[0]
-        return self.transform(sums) if len(self.transform) > 1 else _from_zero(first, sums) + first.bias
+        return self.transform(sums) if len(self.transform) > 1 else _less_value_at_zero(first, sums) + first.bias

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kanopy.checks import non_negative, one_of, whole_number
+from kanopy.checks import one_of, share, whole_number
 from kanopy.nn.graph import KANGCNConv, KANGINConv
-from kanopy.nn.projection import LINEAR, Kind, settings_of
+from kanopy.nn.projection import BasisChoice, activation_for, settings_of
 
 _LAYERS: dict[str, Any] = {"gcn": KANGCNConv, "gin": KANGINConv}
 
@@ -28,26 +28,30 @@ class GraphKAN(torch.nn.Module):
     """
 
     def __init__(
-        self, widths: Sequence[int], layer: str = "gcn", basis: Kind | Sequence[Kind] = None, dropout: float = 0.5
+        self,
+        widths: Sequence[int],
+        layer: str = "gcn",
+        basis: BasisChoice | Sequence[BasisChoice] = None,
+        dropout: float = 0.5,
     ) -> None:
         super().__init__()
         self.widths = [whole_number("each width", each) for each in widths]
-        self.layer, self.dropout = one_of("layer", layer, _LAYERS), non_negative("dropout", dropout)
+        self.layer, self.dropout = one_of("layer", layer, _LAYERS), share("dropout", dropout)
         bases: Any = basis if isinstance(basis, list | tuple) else [basis] * (len(widths) - 1)
         if len(widths) < 2 or len(bases) != len(widths) - 1:
             raise ValueError(f"there must be a layer, and a basis for each, but got widths {widths} and {len(bases)}")
         self.layers: Any = torch.nn.ModuleList(
             _LAYERS[layer](*pair, each) for pair, each in zip(pairwise(self.widths), bases, strict=True)
         )
-        self._needs_relu = [place > 0 and each == LINEAR for place, each in enumerate(bases)]
+        self.preparations = torch.nn.ModuleList(
+            torch.nn.Sequential(activation_for(each) if place else torch.nn.Identity(), torch.nn.Dropout(dropout))
+            for place, each in enumerate(bases)
+        )
 
-    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
-        for layer, needs_relu in zip(self.layers, self._needs_relu, strict=True):
-            x = layer(self._thinned(x.relu() if needs_relu else x), edge_index)
+    def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+        for prepare, layer in zip(self.preparations, self.layers, strict=True):
+            x = layer(prepare(x), edge_index, edge_weight)
         return x
-
-    def _thinned(self, x: Tensor) -> Tensor:
-        return torch.nn.functional.dropout(x, self.dropout, self.training)
 
     def config(self) -> dict[str, Any]:
         return settings_of(self, "widths layer dropout", basis=[each.config()["basis"] for each in self.layers])

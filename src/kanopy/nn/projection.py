@@ -8,16 +8,21 @@ from kanopy.bases import Basis
 from kanopy.nn.linear import KANLinear
 
 LINEAR = "linear"
-Kind = Basis | str | None  # a basis, "linear", or None for the default splines
+BasisChoice = Basis | str | None  # a basis, "linear", or None for the default splines
 
 
-def projection(inputs: int, outputs: int, basis: Kind, bias: bool = True, **options: Any) -> torch.nn.Module:
+def projection(inputs: int, outputs: int, basis: BasisChoice, bias: bool = True, **options: Any) -> torch.nn.Module:
     """`options` are `device` and `dtype`."""
     if not isinstance(basis, str):
         return KANLinear(inputs, outputs, basis, bias=bias, **options)
     if basis != LINEAR:
         raise ValueError(f"basis must be a basis object such as kanopy.BSpline(), or 'linear', but got {basis!r}")
     return torch.nn.Linear(inputs, outputs, bias, **options)
+
+
+def activation_for(basis: BasisChoice, kind: type[torch.nn.Module] = torch.nn.ReLU) -> torch.nn.Module:
+    """What goes between two projections. Curves need nothing."""
+    return kind() if basis == LINEAR else torch.nn.Identity()
 
 
 def basis_of(layer: torch.nn.Module) -> Any:

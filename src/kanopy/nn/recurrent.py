@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 
-from kanopy.checks import MAX_LAYERS, non_negative, whole_number
-from kanopy.nn.projection import Kind, basis_of, projection, settings_of
+from kanopy.checks import MAX_LAYERS, share, whole_number
+from kanopy.nn.projection import BasisChoice, basis_of, projection, settings_of
 
 State = tuple[Tensor, ...]  # each (batch, hidden_size); the first is the output
 
@@ -22,7 +22,7 @@ class _Recurrent(torch.nn.Module):
         hidden_size: int,
         num_layers: int = 1,
         *,
-        basis: Kind = None,
+        basis: BasisChoice = None,
         bias: bool = True,
         batch_first: bool = False,
         dropout: float = 0.0,
@@ -38,7 +38,7 @@ class _Recurrent(torch.nn.Module):
         )
         self.num_layers, self.dropout = (
             whole_number("num_layers", num_layers, 1, MAX_LAYERS),
-            non_negative("dropout", dropout),
+            share("dropout", dropout),
         )
         self.bias, self.batch_first, self.bidirectional = bias, batch_first, bidirectional
         directions, options = 1 + bidirectional, {"device": device, "dtype": dtype}
@@ -48,6 +48,9 @@ class _Recurrent(torch.nn.Module):
             torch.nn.ModuleList(projection(width, self.gates * hidden_size, basis, bias, **options) for width in each)
             for each in (widths, [hidden_size] * len(widths))
         )
+
+    def flatten_parameters(self) -> None:
+        """There is nothing to flatten, but much code for torch's layers calls it."""
 
     def config(self) -> dict[str, Any]:
         names = "input_size hidden_size num_layers bias batch_first dropout bidirectional"

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from kanopy.nn.attention import KANMultiheadAttention, KeyValueCache
-from kanopy.nn.projection import LINEAR, Kind, basis_of, projection, settings_of
+from kanopy.nn.projection import LINEAR, BasisChoice, activation_for, basis_of, projection, settings_of
 
 
 def sinusoidal_positions(positions: Tensor, width: int) -> Tensor:
@@ -29,8 +29,8 @@ class _Block(torch.nn.Module):
         dim_feedforward: int,
         dropout: float = 0.1,
         *,
-        basis: Kind = None,
-        attention_basis: Kind = LINEAR,
+        basis: BasisChoice = None,
+        attention_basis: BasisChoice = LINEAR,
         device: Any = None,
         dtype: torch.dtype | None = None,
     ) -> None:
@@ -45,7 +45,7 @@ class _Block(torch.nn.Module):
         self.norms = torch.nn.ModuleList(torch.nn.LayerNorm(d_model, **options) for _ in range(self.attentions + 1))
         self.feed_forward = torch.nn.Sequential(
             projection(d_model, dim_feedforward, basis, **options),
-            torch.nn.GELU() if basis == LINEAR else torch.nn.Identity(),  # curves need no activation
+            activation_for(basis, torch.nn.GELU),
             torch.nn.Dropout(dropout),
             projection(dim_feedforward, d_model, basis, **options),
         )

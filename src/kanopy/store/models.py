@@ -44,6 +44,7 @@ def save(model: Any, path: str | PathLike[str]) -> None:
         "settings": settings(model),
         "dtype": next((str(each.dtype).removeprefix("torch.") for each in model.parameters()), None),
         "frozen": [name for name, each in model.named_parameters() if not each.requires_grad],
+        "training": model.training,
         "estimator": estimator,
     }
     # Copies, because safetensors refuses tensors that share memory, as tied weights do.
@@ -117,6 +118,6 @@ def _empty_model(header: dict[str, Any], tensors: dict[str, Tensor], functions: 
         if name not in tensors or tensors[name].shape != parameter.shape:
             raise ValueError(f"it lacks a tensor {name} of shape {tuple(parameter.shape)}")
     dtype = _DTYPES[header["dtype"] or "float64"]
-    return model._apply(
+    return model.train(header.get("training", True))._apply(
         lambda each: torch.empty(each.shape, dtype=dtype if each.is_floating_point() else each.dtype, device="cpu")
     )

@@ -36,8 +36,12 @@ def read_lines(path: str | PathLike[str], encoding: str = "utf-8") -> list[str]:
 def read_pairs(
     source: str | PathLike[str], target: str | PathLike[str], encoding: str = "utf-8"
 ) -> list[tuple[str, str]]:
-    """The lines of two files, side by side. Only empty lines at the end of one may lack a partner."""
-    sources, targets = read_lines(source, encoding), read_lines(target, encoding)
+    """The lines of two files, side by side."""
+    return paired(read_lines(source, encoding), read_lines(target, encoding), source, target)
+
+
+def paired(sources: list[str], targets: list[str], source: object, target: object) -> list[tuple[str, str]]:
+    """Only empty lines at the end of one may lack a partner. `source` and `target` name them in the error."""
     common = min(len(sources), len(targets))
     if "".join(sources[common:] + targets[common:]).strip():
         raise ValueError(

@@ -8,8 +8,8 @@ import torch
 from torch.nn import Module
 
 from kanopy.bases import Basis, BSpline, Chebyshev, Legendre, Power, ReLUBasis
-from kanopy.checks import one_of, whole_number
-from kanopy.nn import LINEAR, Kind
+from kanopy.checks import one_of
+from kanopy.nn import LINEAR, BasisChoice
 
 MAX_PARAMETERS = 200_000_000
 # Small ones: at a given number of parameters, nodes are worth more than detail in a curve.
@@ -26,19 +26,12 @@ def count_parameters(model: Module) -> int:
     return sum(each.numel() for each in model.parameters())
 
 
-def chosen_sizes(width: int | None, layers: int | None, usual: tuple[int, int]) -> tuple[int, int]:
-    return (
-        usual[0] if width is None else whole_number("width", width),
-        usual[1] if layers is None else whole_number("layers", layers),
-    )
-
-
-def build_twin(build: Callable[[int, Kind], Any], hidden: int, basis: Basis | str, seed: int) -> Any:
+def build_twin(build: Callable[[int, BasisChoice], Any], hidden: int, basis: Basis | str, seed: int) -> Any:
     """`build(h, basis)`, with the inner width h that gives it the size of `build(hidden, "bspline")`."""
     if isinstance(basis, str) and one_of("basis", basis, (LINEAR, *_BASES)) != LINEAR:
         basis = _BASES[basis]()
 
-    def size(hidden: int, basis: Kind) -> int:
+    def size(hidden: int, basis: BasisChoice) -> int:
         with torch.device("meta"):
             return count_parameters(build(hidden, basis))
 

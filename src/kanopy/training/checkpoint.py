@@ -126,9 +126,9 @@ def _gridded(task: Task) -> dict[str, Any]:
 
 
 def fingerprint(data: Data | None) -> Any:
-    """A loader may rightly give other values each time, so only its rows and batches count."""
+    """A loader may rightly give other values each time, so only its size counts, and any checksum that it offers."""
     if not isinstance(data, Rows):
-        return data and (len(data), data.batch_count(0))
+        return data and (len(data), data.batch_count(0), data.checksum)
     tensors = [*data.inputs, data.targets, *([] if data.weights is None else [data.weights])]
-    tensors += [data.choice.places] if isinstance(data, GraphRows) else []
+    tensors += [data.chosen.places] if isinstance(data, GraphRows) else []
     return len(data), [zlib.crc32(each.detach().cpu().contiguous().view(torch.uint8).numpy().data) for each in tensors]

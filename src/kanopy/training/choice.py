@@ -32,15 +32,19 @@ def choose_optimizer(optimizer: Any, task: Task, grids: Sequence[int]) -> Optimi
         model: Any = task.model
         if obstacle is None and weights <= _LM_WEIGHTS and rows * model.widths[-1] * weights**2 <= _LM_WORK:
             return LevenbergMarquardt()
-        needs_batches = not isinstance(task.data, Rows) or any(
-            isinstance(each, _BatchNorm | _DropoutNd) for each in model.modules()
-        )
+        needs_batches = not isinstance(task.data, Rows) or any(map(_has_training_mode, model.modules()))
         return Adam() if needs_batches or weights > _LBFGS_WEIGHTS or rows * weights > _LBFGS_WORK else LBFGS()
     if not isinstance(optimizer, tuple(_OPTIMIZERS.values())):
         optimizer = _OPTIMIZERS[one_of("optimizer", optimizer, ("auto", *_OPTIMIZERS))]()
     if isinstance(optimizer, LevenbergMarquardt) and obstacle:
         raise ValueError(f"Levenberg-Marquardt {obstacle}; use optimizer='lbfgs' or 'adam'")
     return optimizer
+
+
+def _has_training_mode(module: Any) -> bool:
+    """Recurrent and attention layers, torch's and ours, hold their dropout as a number."""
+    rate = getattr(module, "dropout", 0)
+    return isinstance(module, _BatchNorm | _DropoutNd) or (isinstance(rate, float) and rate > 0)
 
 
 def could_memorise(task: Task, method: Optimizer, grids: Sequence[int]) -> bool:

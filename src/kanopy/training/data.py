@@ -19,7 +19,7 @@ _NUMBERS_AT_ONCE = 1 << 20
 _SURVEY_NUMBERS = 1 << 24  # of a loader's inputs, kept to set scalings and knots
 
 
-class Choice(NamedTuple):
+class OutputRows(NamedTuple):
     """Some of the `total` rows that a graph's model gives."""
 
     places: Tensor
@@ -30,17 +30,17 @@ class Batch(NamedTuple):
     inputs: tuple[Tensor, ...]
     targets: Tensor
     weights: Tensor | None
-    choice: Choice | None = None
+    chosen: OutputRows | None = None
 
     def through(self, model: Module) -> Tensor:
         """The model's outputs, a row for each target."""
         outputs = model(*self.inputs)
-        if self.choice is not None and len(outputs) != self.choice.total:
+        if self.chosen is not None and len(outputs) != self.chosen.total:
             raise ValueError(
-                f"the model gives {len(outputs)} rows for the graph, but y has {self.choice.total}; give a target "
+                f"the model gives {len(outputs)} rows for the graph, but y has {self.chosen.total}; give a target "
                 "for each, and pass the mask of those that count as weights"
             )
-        return outputs if self.choice is None else outputs[self.choice.places]
+        return outputs if self.chosen is None else outputs[self.chosen.places]
 
 
 class Feeder:
@@ -71,10 +71,12 @@ class Feeder:
         """Whole numbers stay whole where they may be indices. A KAN narrows its inputs itself, after scaling them."""
         if isinstance(self.model, KAN):
             return (inputs[0].to(self.device, self.dtype if self.device.type == "mps" else None),)
-        keeps_whole = self._takes_indices or len(inputs) > 1
+        starts_with_features = not self._takes_indices and (len(inputs) == 1 or self.takes_graph)
         return tuple(
-            each.to(self.device, None if keeps_whole and not each.is_floating_point() else self.dtype)
-            for each in inputs
+            each.to(
+                self.device, self.dtype if each.is_floating_point() or (starts_with_features and not place) else None
+            )
+            for place, each in enumerate(inputs)
         )
 
     def rows_at_once(self, inputs: tuple[Tensor, ...]) -> int:
@@ -137,15 +139,15 @@ class Rows:
 class GraphRows(Rows):
     """Targets for some of a graph's nodes. The model needs the whole graph for any of them, so they are one batch."""
 
-    choice: Choice
+    chosen: OutputRows
 
     def select(self, index: Tensor | slice) -> "GraphRows":
         weights = None if self.weights is None else self.weights[index]
-        choice = self.choice._replace(places=self.choice.places[index])
-        return replace(self, targets=self.targets[index], weights=weights, choice=choice)
+        chosen = self.chosen._replace(places=self.chosen.places[index])
+        return replace(self, targets=self.targets[index], weights=weights, chosen=chosen)
 
     def batch(self, index: Tensor | slice = slice(None)) -> Batch:
-        return super().batch(index)._replace(choice=self.select(index).choice)
+        return super().batch(index)._replace(chosen=self.select(index).chosen)
 
     def chunks(self, size: int | None = None) -> Iterator[Batch]:
         return super().chunks(max(len(self), 1))
@@ -160,6 +162,7 @@ class Stream:
     def __init__(self, feeder: Feeder, loader: DataLoader[Any], prefix: str) -> None:
         self.feeder, self._loader, self._prefix = feeder, loader, prefix
         self._survey, self._rows, self._batches = self._read_through()
+        self.checksum = getattr(loader.dataset, "checksum", None)
 
     def __len__(self) -> int:
         return self._rows
@@ -248,7 +251,7 @@ def _checked_rows(feeder: Feeder, x: Any, y: Any, prefix: str) -> Rows:
     for name, tensor in (*(("x", each) for each in inputs), ("y", targets)):
         check_finite(prefix + name, tensor, feeder.dtype)
     if feeder.takes_graph:
-        return GraphRows(feeder, inputs, targets, choice=Choice(torch.arange(len(targets)), len(targets)))
+        return GraphRows(feeder, inputs, targets, chosen=OutputRows(torch.arange(len(targets)), len(targets)))
     return Rows(feeder, inputs, targets)
 
 

@@ -10,13 +10,13 @@ from kanopy.nn import (
     KANGRU,
     KANLSTM,
     KANRNN,
+    BasisChoice,
     KANEncoderBlock,
     KeyValueCache,
-    Kind,
     settings_of,
-    sinusoidal_positions,
 )
 from kanopy.text.language.model import LanguageModel
+from kanopy.text.positions import with_positions
 
 MAX_CONTEXT = 4096
 CELLS = {"rnn": KANRNN, "lstm": KANLSTM, "gru": KANGRU}
@@ -34,7 +34,7 @@ class RecurrentLanguageModel(LanguageModel):
         layers: int = 1,
         context: int = 64,
         dropout: float = 0.0,
-        basis: Kind = None,
+        basis: BasisChoice = None,
     ) -> None:
         super().__init__(alphabet, whole_number("context", context, 2, MAX_CONTEXT))
         self.cell, self.width, self.hidden, self.layers = one_of("cell", cell, CELLS), width, hidden, layers
@@ -67,7 +67,7 @@ class GPT(LanguageModel):
         heads: int = 4,
         context: int = 64,
         dropout: float = 0.0,
-        basis: Kind = None,
+        basis: BasisChoice = None,
     ) -> None:
         super().__init__(alphabet, whole_number("context", context, 2, MAX_CONTEXT))
         self.width, self.hidden, self.heads, self.dropout = whole_number("width", width), hidden, heads, dropout
@@ -93,8 +93,7 @@ class GPT(LanguageModel):
         return torch.cat(logits, 1), (seen, caches)
 
     def _logits(self, tokens: Tensor, start: int, caches: list[Any]) -> Tensor:
-        x = self.embedding(tokens)
-        x = x + sinusoidal_positions(torch.arange(start, start + x.shape[1], device=x.device), self.width).to(x.dtype)
+        x = with_positions(self.embedding(tokens), start)
         for block, cache in zip(self.blocks, caches, strict=True):
             x = block(x, is_causal=True, cache=cache)
         return self.head(x)

@@ -13,14 +13,15 @@ from torch.utils.data import DataLoader
 
 from kanopy.bases import Basis
 from kanopy.checks import one_of, whole_number
-from kanopy.nn import LINEAR, Kind
+from kanopy.nn import LINEAR, BasisChoice
 from kanopy.text.files import composed
 from kanopy.text.language.model import LanguageModel
 from kanopy.text.language.networks import CELLS, GPT, RecurrentLanguageModel
 from kanopy.text.language.ngram import NGram
 from kanopy.text.language.scoring import text_loss
 from kanopy.text.language.windows import RandomWindows, windows
-from kanopy.text.twins import build_twin, chosen_sizes, count_parameters
+from kanopy.text.runs import chosen_sizes, rounds_for, unless_interrupted
+from kanopy.text.twins import build_twin, count_parameters
 from kanopy.training import Adam, History, find_device, fit
 
 ARCHITECTURES = ("ngram", *CELLS, "gpt")
@@ -34,14 +35,14 @@ _SIZES = {"gpt": (96, 4), **dict.fromkeys(CELLS, (128, 1))}  # width and layers
 
 @dataclass(frozen=True)
 class TextFit:
-    """`loss` is in nats a character, on the last tenth of the text. An n-gram has no `history`."""
+    """`loss` is in nats a character, on the last tenth of the text; it is None after Ctrl-C in the scoring."""
 
     model: LanguageModel
-    loss: float
+    loss: float | None
     seconds: float
-    history: History | None
+    history: History | None  # an n-gram has none
 
-    def scores(self) -> dict[str, float]:
+    def scores(self) -> dict[str, Any]:
         return {"validation_loss": self.loss, "parameters": count_parameters(self.model), "seconds": self.seconds}
 
 
@@ -87,12 +88,14 @@ def fit_text(
         model: LanguageModel = NGram.count(text[:cut], alphabet, order)
         history, seconds = None, time.perf_counter() - start
     else:
-        context = min(whole_number("context", 64 if context is None else context, 2), cut // 4)
+        context = (
+            min(64, cut // 4) if context is None else whole_number("context, for this text,", context, 2, cut // 4)
+        )
         sizes = chosen_sizes(width, layers, _SIZES[architecture])
         model = build_twin(*_builder(architecture, alphabet, *sizes, context), basis, seed).to(find_device(device))
         history = _train(model, text[:cut], epochs, time_limit, seed=seed, checkpoint=checkpoint)
         seconds = history.seconds
-    loss = text_loss(model, text[cut - 1 :])
+    loss = unless_interrupted(lambda: text_loss(model, text[cut - 1 :]))
     return TextFit(model.cpu().eval(), loss, seconds, history)
 
 
@@ -105,7 +108,7 @@ def _refuse_for_ngram(settings: dict[str, Any], characters: int) -> None:
 
 def _builder(
     architecture: str, alphabet: str, width: int, layers: int, context: int
-) -> tuple[Callable[[int, Kind], LanguageModel], int]:
+) -> tuple[Callable[[int, BasisChoice], LanguageModel], int]:
     """A function of the inner width and the basis, and the inner width for splines."""
     if architecture != "gpt":
         embedding = -(-width // 4)
@@ -123,7 +126,7 @@ def _train(model: LanguageModel, text: str, epochs: int | None, time_limit: floa
     batch_size = max(min(_CHARACTERS_A_BATCH, len(train) // 16) // model.context, 4)
     rounds = RandomWindows(train, model.context, batch_size)
     if epochs is not None:
-        count = math.ceil(whole_number("epochs", epochs) * len(train) / rounds.characters - 0.1) or 1
+        count = rounds_for(epochs, len(train) / rounds.characters)
     else:
         count = max(round(min(_EPOCHS * len(train), _MOST_BY_DEFAULT) / rounds.characters), _LEAST_ROUNDS)
     is_open = epochs is None and time_limit is not None

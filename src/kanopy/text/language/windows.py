@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import IterableDataset
 
+from kanopy.text.runs import checksum_of
+
 _MOST_A_ROUND = 1 << 20  # characters, so that a long text is still validated and saved now and then
 _LEAST_BATCHES = 25  # in a round
 
@@ -22,6 +24,7 @@ class RandomWindows(IterableDataset[tuple[Tensor, Tensor]]):
         self._tokens, self._length, self._batch_size = tokens, length, batch_size
         self.batches = max(min(len(tokens), _MOST_A_ROUND) // (length * batch_size), _LEAST_BATCHES)
         self.characters = self.batches * batch_size * length
+        self.checksum = checksum_of([tokens])
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
         wanted, room, starts = self.batches * self._batch_size, len(self._tokens) - self._length, torch.arange(0)

@@ -1,13 +1,12 @@
 """What every translator offers."""
 
-import zlib
 from abc import ABC, abstractmethod
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from kanopy.checks import non_negative, whole_number
+from kanopy.checks import share, whole_number
 from kanopy.text.translation.pieces import Vocabulary
 
 State = list[Any]  # of a batch that is being translated; each part can be indexed by sentences
@@ -16,15 +15,13 @@ State = list[Any]  # of a batch that is being translated; each part can be index
 class Translator(torch.nn.Module, ABC):
     """Takes a padded source and the target so far, each (batch, pieces), and gives the logits of each next piece.
 
-    One table of embeddings serves both languages and the output.
+    One table of embeddings serves both languages and the output. `vocabulary` is a `Vocabulary`, as it is saved.
     """
 
-    has_attention = True
-
-    def __init__(self, pieces: str, width: int, dropout: float) -> None:
+    def __init__(self, vocabulary: str, width: int, dropout: float) -> None:
         super().__init__()
-        self.pieces, self.vocabulary = pieces, Vocabulary(pieces)
-        self.width, self.dropout = whole_number("width", width), non_negative("dropout", dropout)
+        self.vocabulary, self.drop = Vocabulary(vocabulary), torch.nn.Dropout(dropout)
+        self.width, self.dropout = whole_number("width", width), share("dropout", dropout)
         self.embedding = torch.nn.Embedding(len(self.vocabulary), width)
         torch.nn.init.normal_(self.embedding.weight, std=width**-0.5)
 
@@ -43,15 +40,8 @@ class Translator(torch.nn.Module, ABC):
     def forward(self, source: Tensor, target: Tensor) -> Tensor:
         return self.logits(self.write(target, self.read(source))[0])
 
-    def extra_repr(self) -> str:
-        """By this a checkpoint tells a model of other sentences from its own."""
-        return f"vocabulary={zlib.crc32(self.pieces.encode()):08x}"
-
     def logits(self, features: Tensor) -> Tensor:
         return features @ self.embedding.weight.T
 
     def embedded(self, pieces: Tensor) -> Tensor:
-        return self.thinned(self.embedding(pieces) * self.width**0.5)
-
-    def thinned(self, x: Tensor) -> Tensor:
-        return torch.nn.functional.dropout(x, self.dropout, self.training)
+        return self.drop(self.embedding(pieces) * self.width**0.5)

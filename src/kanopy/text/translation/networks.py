@@ -9,15 +9,15 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from kanopy.checks import MAX_LAYERS, whole_number
 from kanopy.nn import (
     KANGRU,
+    BasisChoice,
     KANAdditiveAttention,
     KANDecoderBlock,
     KANEncoderBlock,
     KeyValueCache,
-    Kind,
     projection,
     settings_of,
-    sinusoidal_positions,
 )
+from kanopy.text.positions import with_positions
 from kanopy.text.translation.model import State, Translator
 from kanopy.text.translation.pieces import PADDING
 
@@ -31,15 +31,15 @@ class RecurrentTranslator(Translator):
 
     def __init__(
         self,
-        pieces: str,
+        vocabulary: str,
         has_attention: bool = True,
         width: int = 128,
         hidden: int = 64,
         layers: int = 1,
         dropout: float = 0.1,
-        basis: Kind = None,
+        basis: BasisChoice = None,
     ) -> None:
-        super().__init__(pieces, width, dropout)
+        super().__init__(vocabulary, width, dropout)
         self.has_attention, self.hidden, self.layers = bool(has_attention), hidden, layers
         options: Any = {"basis": basis, "batch_first": True, "dropout": dropout}
         self.reader = KANGRU(width, hidden, layers, bidirectional=True, **options)
@@ -53,14 +53,14 @@ class RecurrentTranslator(Translator):
         carried = ends.transpose(0, 1).reshape(len(source), self.layers, -1)  # both directions side by side
         if self.attention is None:
             return [carried, carried[:, -1:]]
-        memory = self.thinned(pad_packed_sequence(states, True, total_length=source.shape[1])[0])
+        memory = self.drop(pad_packed_sequence(states, True, total_length=source.shape[1])[0])
         return [carried, memory, padding, self.attention.from_keys(memory)]
 
     def write(self, target: Tensor, state: State) -> tuple[Tensor, State]:
         carried, *known = state
         states, carried = self.writer(self.embedded(target), carried.transpose(0, 1))
         context = known[0].expand_as(states) if self.attention is None else self.attention(states, *known)[0]
-        return self.readout(self.thinned(torch.cat([states, context], 2))), [carried.transpose(0, 1), *known]
+        return self.readout(self.drop(torch.cat([states, context], 2))), [carried.transpose(0, 1), *known]
 
     def alignment(self, source: Tensor, target: Tensor) -> Tensor:
         if self.attention is None:
@@ -69,8 +69,8 @@ class RecurrentTranslator(Translator):
         return self.attention(self.writer(self.embedded(target), carried.transpose(0, 1))[0], *known)[1]
 
     def config(self) -> dict[str, Any]:
-        names = "pieces has_attention width hidden layers dropout"
-        return settings_of(self, names, basis=self.reader.config()["basis"])
+        names = "has_attention width hidden layers dropout"
+        return settings_of(self, names, vocabulary=self.vocabulary.saved, basis=self.reader.config()["basis"])
 
 
 class TransformerTranslator(Translator):
@@ -78,15 +78,15 @@ class TransformerTranslator(Translator):
 
     def __init__(
         self,
-        pieces: str,
+        vocabulary: str,
         width: int = 128,
         hidden: int = 64,
         layers: int = 3,
         heads: int = 4,
         dropout: float = 0.1,
-        basis: Kind = None,
+        basis: BasisChoice = None,
     ) -> None:
-        super().__init__(pieces, width, dropout)
+        super().__init__(vocabulary, width, dropout)
         self.hidden, self.layers, self.heads = hidden, whole_number("layers", layers, 1, MAX_LAYERS), heads
         self.encoder: Any = nn.ModuleList(
             KANEncoderBlock(width, heads, hidden, dropout, basis=basis) for _ in range(layers)
@@ -96,14 +96,8 @@ class TransformerTranslator(Translator):
         )
         self.memory_norm, self.output_norm = nn.LayerNorm(width), nn.LayerNorm(width)
 
-    def _placed(self, pieces: Tensor, start: int = 0) -> Tensor:
-        x = self.embedded(pieces)
-        return x + sinusoidal_positions(torch.arange(start, start + x.shape[1], device=x.device), self.width).to(
-            x.dtype
-        )
-
     def read(self, source: Tensor) -> State:
-        x, padding = self._placed(source), source == PADDING
+        x, padding = with_positions(self.embedded(source), 0), source == PADDING
         for block in self.encoder:
             x = block(x, padding)
         return [self.memory_norm(x), padding, *(KeyValueCache() for _ in range(2 * self.layers))]
@@ -111,18 +105,23 @@ class TransformerTranslator(Translator):
     def write(self, target: Tensor, state: State) -> tuple[Tensor, State]:
         """The target's padding comes last, so the causal mask hides it."""
         memory, padding, *caches = state
-        x = self._placed(target, caches[0].length)
+        x = with_positions(self.embedded(target), caches[0].length)
         for block, cache, memory_cache in zip(self.decoder, caches[::2], caches[1::2], strict=True):
             x = block(x, memory, None, padding, cache, memory_cache)
         return self.output_norm(x), state
 
     def alignment(self, source: Tensor, target: Tensor) -> Tensor:
         """The mean over the blocks and their heads."""
-        (memory, padding, *_), x, weights = self.read(source), self._placed(target), []
+        (memory, padding, *_), x, weights = self.read(source), with_positions(self.embedded(target), 0), []
         for block in self.decoder:
             weights.append(block.memory_weights(x, memory, padding))
             x = block(x, memory, None, padding)
         return torch.stack(weights).mean(0)
 
     def config(self) -> dict[str, Any]:
-        return settings_of(self, "pieces width hidden layers heads dropout", basis=self.encoder[0].config()["basis"])
+        return settings_of(
+            self,
+            "width hidden layers heads dropout",
+            vocabulary=self.vocabulary.saved,
+            basis=self.encoder[0].config()["basis"],
+        )

@@ -12,6 +12,7 @@ from kanopy.text.files import composed
 
 PADDING, UNKNOWN, START, END = range(4)
 MAX_PIECES = 250  # in a sentence
+MAX_CHARACTERS = 16 * MAX_PIECES  # as no piece is longer; SentencePiece may abort on a far longer line
 
 
 class Vocabulary:
@@ -32,7 +33,7 @@ class Vocabulary:
             hard_vocab_limit=False,
             character_coverage=1.0,
             normalization_rule_name="identity",
-            max_sentence_length=1 << 30,
+            max_sentence_length=4 * MAX_CHARACTERS,
             pad_id=PADDING,
             unk_id=UNKNOWN,
             bos_id=START,
@@ -72,7 +73,7 @@ def padded(sentences: Sequence[Sequence[int]]) -> Tensor:
     return torch.tensor([[*each, *[PADDING] * (longest - len(each))] for each in sentences])
 
 
-def by_length(lengths: Sequence[float], most: int) -> list[list[int]]:
+def by_length(lengths: Sequence[int], most: int) -> list[list[int]]:
     """Batches of places, from short sentences to long, with about `most` pieces in each once it is padded."""
     batches: list[list[int]] = []
     for place in sorted(range(len(lengths)), key=lengths.__getitem__):

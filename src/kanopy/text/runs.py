@@ -1,0 +1,35 @@
+"""What the training of every text model shares."""
+
+import zlib
+from collections.abc import Callable, Iterable
+
+from torch import Tensor
+
+from kanopy.checks import whole_number
+
+
+def chosen_sizes(width: int | None, layers: int | None, usual: tuple[int, int]) -> tuple[int, int]:
+    return (
+        usual[0] if width is None else whole_number("width", width),
+        usual[1] if layers is None else whole_number("layers", layers),
+    )
+
+
+def rounds_for(epochs: int, rounds_an_epoch: float) -> int:
+    return max(round(whole_number("epochs", epochs) * rounds_an_epoch), 1)
+
+
+def checksum_of(tensors: Iterable[Tensor]) -> int:
+    """By which a checkpoint knows its data."""
+    checksum = 0
+    for each in tensors:
+        checksum = zlib.crc32(each.numpy().data, checksum)
+    return checksum
+
+
+def unless_interrupted(score: Callable[[], float]) -> float | None:
+    """Scoring can take minutes, and Ctrl-C must not cost the model that was trained."""
+    try:
+        return score()
+    except KeyboardInterrupt:
+        return None
