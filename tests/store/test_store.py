@@ -158,3 +158,26 @@ def test_the_estimator_of_format_3_still_opens():
     table = pd.DataFrame({"dose": [0.5, None], "site": ["s3", "new"], "day": ["03/02/2021", "04/02/2021"]})
     assert model.classes_.tolist() == ["high", "low"] and len(model.networks_) == 2
     np.testing.assert_allclose(model.predict_proba(table)[:, 0], [0.3970874279749418, 0.05883779437900355], rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("name", "sum_of_squares"),
+    [
+        ("ngram", 126.943),
+        ("lstm", 3.56663),
+        ("gpt", 15.6887),
+        ("attention", 95.6981),
+        ("transformer", 104.254),
+        ("gcn", 0.543894),
+        ("gin", 1.8812),
+    ],
+)
+def test_the_architectures_of_format_3_still_open(name, sum_of_squares):
+    model = kp.load(Path(__file__).with_name("format-3-architectures") / f"{name}.kan")
+    x = tokens = np.array([[4, 5, 3], [5, 4, 3]])
+    if isinstance(model, kp.nn.GraphKAN):
+        x = tokens / 5, np.array([[0], [1]])
+    elif isinstance(model, kp.text.Translator):
+        x = tokens, tokens
+        assert model.vocabulary.decode(model.vocabulary.encode("a Katze")) == "a Katze"
+    assert np.square(kp.predict(model, x)).sum() == pytest.approx(sum_of_squares, rel=1e-4)
