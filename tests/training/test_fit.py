@@ -240,7 +240,7 @@ def with_value(array, index, value):
         ({"y": ["a"] * 200}, "real numbers"),
         ({"y": np.arange(200), "loss": "cross_entropy"}, "classes are 0 to 1, but y has 2 in row 2"),
         ({"weights": -np.ones(200)}, "at least 0"),
-        ({"weights": np.ones(200), "loss": l1_loss}, "reduction='none'"),
+        ({"weights": np.arange(200) + 1, "loss": l1_loss}, "reduction='none'"),
         ({"loss": "mae"}, "loss must be one of"),
         ({"loss": l1_loss, "optimizer": "lm"}, "only the losses"),
         ({"optimizer": "sgd"}, "optimizer must be one of"),
