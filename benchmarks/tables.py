@@ -96,7 +96,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help=f"a folder with tables/NAME.csv for penguins, {', '.join(TARGETS)}")
     parser.add_argument("--splits", type=int, default=5)
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS, help="the EBM takes over an hour")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS, help="the EBM takes four hours")
     parser.add_argument("--tables", nargs="+", help="only these; scale is the two made-up large ones")
     arguments = parser.parse_args()
     folder, names = arguments.data / "tables", arguments.models
