@@ -17,7 +17,7 @@ from kanopy.nn import LINEAR, BasisChoice
 from kanopy.text.files import composed
 from kanopy.text.language.model import LanguageModel
 from kanopy.text.language.networks import CELLS, GPT, RecurrentLanguageModel
-from kanopy.text.language.ngram import NGram
+from kanopy.text.language.ngram import MAX_ORDER, NGram
 from kanopy.text.language.scoring import text_loss
 from kanopy.text.language.windows import RandomWindows, windows
 from kanopy.text.runs import chosen_sizes, rounds_for, unless_interrupted
@@ -84,7 +84,7 @@ def fit_text(
             "checkpoint": checkpoint,
         }
         _refuse_for_ngram({"basis": None if basis == LINEAR else basis, **unused}, len(text))
-        order = 7 if context is None else whole_number("an n-gram's context", context, 0, 11) + 1
+        order = 7 if context is None else whole_number("an n-gram's context", context, 0, MAX_ORDER - 1) + 1
         model: LanguageModel = NGram.count(text[:cut], alphabet, order)
         history, seconds = None, time.perf_counter() - start
     else:
