@@ -68,16 +68,16 @@ def predict(
     sheet: options.Sheet = None,
 ) -> None:
     """Print CSV with a row for each row or picture, and the prediction last."""
-    from kanopy import store, tabular, vision
+    from kanopy import tabular, vision
 
-    loaded = store.load(model)
+    loaded = tabular.load_predictor(model)
     if isinstance(loaded, vision.ImageClassifier):
         labels, chances = zip(*vision.label_pictures(loaded, paths), strict=True)
         columns = {"file": list(map(str, paths)), "probability": [round(each, 4) for each in chances], "label": labels}
     elif len(paths) > 1:
         raise ValueError(f"{model} takes one table, but got {len(paths)} files")
     else:
-        predictor = tabular.Predictor(loaded)
+        predictor = loaded if isinstance(loaded, tabular.Predictor) else tabular.Predictor(loaded)
         table = tabular.read_table(paths[0], predictor.names, decimal, dates, encoding, header_row, sheet)
         columns, notes = tabular.predict_table(predictor, table)
         sys.stderr.writelines(f"kanopy: {note}\n" for note in notes)

@@ -16,8 +16,12 @@ _KEY = "kanopy"
 
 
 def write(path: Path, header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
-    """Write atomically: whatever happens, `path` holds either its old content or all of the new."""
-    content = safetensors.torch.save(tensors, {_KEY: json.dumps({"format": FORMAT, **header}, allow_nan=False)})
+    metadata = {_KEY: json.dumps({"format": FORMAT, **header}, allow_nan=False)}
+    write_atomically(path, safetensors.torch.save(tensors, metadata))
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Whatever happens, `path` holds either its old content or all of the new."""
     target = path.resolve()
     if target.exists() and not target.is_file():
         raise ValueError(f"cannot save to {path}, which is not a plain file")

@@ -1,7 +1,7 @@
 """`save` and `load`."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -88,6 +88,16 @@ def load(path: str | PathLike[str], into: Module | None = None, functions: Itera
     For a module of your own, build one and pass it as `into`. It takes the saved state and is returned. Its KAN
     layers take on the saved grids. If edges are named after a `Function` of your own, list it in `functions`.
     """
+    return load_with(put_together, path, into, functions)
+
+
+def load_with(
+    combine: Callable[[Module, Any], Any],
+    path: str | PathLike[str],
+    into: Module | None = None,
+    functions: Iterable[Any] = (),
+) -> Any:
+    """`load`, but `combine` makes the result of the module and, if there is one, the rest of the estimator."""
     (header, tensors), own = files.read(Path(path)), _by_name(functions)
     if "checkpoint" in header:
         raise ValueError(f"{path} is the checkpoint of a fit, not a model: finish the fit, and save the model")
@@ -100,7 +110,7 @@ def load(path: str | PathLike[str], into: Module | None = None, functions: Itera
         model.load_state_dict(tensors)
         for name, parameter in model.named_parameters():
             parameter.requires_grad_(name not in header["frozen"])
-        return put_together(model, header.get("estimator")) if into is None else model
+        return combine(model, header.get("estimator")) if into is None else model
     except MissingFunctionError as error:
         raise ValueError(
             f"{path} has edges named after your own function {error.args[0]!r}: pass it in functions=[...]"

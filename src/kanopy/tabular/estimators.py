@@ -18,7 +18,8 @@ from kanopy.checks import whole_number
 from kanopy.network import KAN, attribute, sample_rows
 from kanopy.tabular.committee import split
 from kanopy.tabular.committee_training import Examples, Plan, train_committee
-from kanopy.tabular.features import MAX_FEATURES, Features
+from kanopy.tabular.feature_learning import MAX_FEATURES, learn_features
+from kanopy.tabular.features import Features
 from kanopy.tabular.numbers import Array
 from kanopy.tabular.single_network import single_network, train_single
 from kanopy.training import find_device, predict
@@ -128,7 +129,7 @@ class KANEstimator(BaseEstimator):
         weights = weights / weights.mean()
         names = list(getattr(self, "feature_names_in_", default_names(frame.shape[1])))
         values = targets if targets.ndim == 2 else np.eye(outputs, dtype=bool)[:, int(outputs == 2) :][targets]
-        self.features_, x = Features.learn(frame, names, values, weights, seed, is_scaled=members > 1)
+        self.features_, x = learn_features(frame, names, values, weights, seed, is_scaled=members > 1)
         examples = Examples(x, targets, weights, outputs)
         if members == 1:
             network, self._committee = single_network(examples, hidden, grid, seed), (1, 0)

@@ -1,7 +1,4 @@
-"""A table's columns as the numbers that a network takes.
-
-scikit-learn's transformers learn the settings. Only plain values are kept of them, so that a model saves as JSON.
-"""
+"""A table's columns as the numbers that a network takes."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
@@ -10,23 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.impute import SimpleImputer
-from sklearn.model_selection import KFold
-from sklearn.preprocessing import OneHotEncoder, RobustScaler, StandardScaler, TargetEncoder
 
 from kanopy.tabular.cells import NO_VALUE, Column, plain
-from kanopy.tabular.columns import Kind, Spelling, as_kind, in_one_spelling, is_text, kind_of, without_markers
-from kanopy.tabular.dates import day_comes_first
-from kanopy.tabular.numbers import Array, decimal_mark
+from kanopy.tabular.columns import Kind, Spelling, as_kind, as_labels
+from kanopy.tabular.numbers import Array
 
-MAX_CATEGORIES, MAX_FEATURES = 10_000, 5000
-_OWN_INPUTS = 32  # the commonest categories of a column, at most
-_MEANS = 4  # of the outputs, at most, whose mean in each category stands in for the rarer ones
-_PRIOR_ROWS = 2.0  # of the overall mean, in each such mean
-_SAMPLE_NUMBERS = 2_000_000  # from which the scalings are learned
 _NUMBERS_AT_ONCE = 1_000_000
-_CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
-_MARGIN = 1.0  # past the training range, in deviations of a feature, beyond which it is held still
+CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
 
 
 @dataclass
@@ -58,15 +45,29 @@ class Source:
             return list(np.array(self.means)[:, self._codes(column)]) if self.means else []
         if self.kind == "number":
             return [column.to_numpy()]
-        days = _days(column)
-        return [days, *(wave(2 * np.pi * days / _CYCLES[each]) for each in self.cycles for wave in (np.sin, np.cos))]
+        days = days_of(column)
+        return [days, *(wave(2 * np.pi * days / each) for each in self.periods() for wave in (np.sin, np.cos))]
+
+    def periods(self) -> list[float]:
+        return [CYCLES[each] for each in self.cycles]
 
     def indicators(self, column: Column) -> Array:
-        """(shares, rows), one-hot. An unseen category is the average one."""
+        return self.indicator_table()[:, self._codes(column)]
+
+    def indicator_table(self) -> Array:
+        """(shares, categories + 1), one-hot. The last is for an unseen category, which is the average one."""
         rows = np.zeros((len(self.shares), len(self.categories) + 1))
         rows[range(len(rows)), pd.Index(self.categories).get_indexer(pd.Index(self.shares))] = 1
         rows[:, -1] = list(self.shares.values())
-        return rows[:, self._codes(column)]
+        return rows
+
+    def spellings(self) -> dict[str, int]:
+        """Each category's place, under its own name and the likeliest others."""
+        names = pd.Series([*self.categories, *sorted(NO_VALUE)], dtype=object)
+        others = names.str.lower(), names.str.upper(), names.str.title(), " " + names, names + " "
+        names = pd.concat([names, *others, names.str.normalize("NFD")], ignore_index=True)
+        found = {name: int(code) for name, code in zip(names, self._codes(as_labels(names)), strict=True) if code >= 0}
+        return {f"{name}.0": code for name, code in found.items() if name.lstrip("-").isdigit()} | found
 
     def unseen(self, column: Column) -> NDArray[np.bool_]:
         return (self._codes(column) < 0) & ~column.str.lower().isin(NO_VALUE).to_numpy()
@@ -86,46 +87,8 @@ def _loosely(label: str) -> str:
     return "" if label.lower() in NO_VALUE else plain(label).lstrip("0") or "0"
 
 
-def _days(dates: Column) -> Array:
+def days_of(dates: Column) -> Array:
     return np.asarray((dates - pd.Timestamp(0).as_unit("s")) / np.timedelta64(1, "D"), np.float64)
-
-
-def _learn_source(name: str, cells: Column) -> tuple[Source, Column]:
-    """Also gives the cells as values."""
-    source = Source(name, kind := kind_of(cells))
-    if is_text(cells):
-        source.decimal = decimal_mark(cells) if kind == "number" else None
-        source.is_day_first = day_comes_first(cells) if kind == "date" else None
-    column = in_one_spelling(without_markers(source.read(cells))) if kind == "category" else source.read(cells)
-    if kind == "date" and len(days := np.unique(_days(column.dropna()))) > 1:
-        source.cycles = [each for each, length in _CYCLES.items() if 2 * np.diff(days).min() < length < np.ptp(days)]
-    if kind == "category":
-        counts = column.value_counts(sort=False).loc[lambda each: each > 0]
-        if len(counts) > MAX_CATEGORIES:
-            raise ValueError(f"column {name!r} has {len(counts)} categories; the limit is {MAX_CATEGORIES}")
-        encoder = OneHotEncoder(max_categories=_OWN_INPUTS + 1, min_frequency=2).fit(column.cat.codes.to_frame())
-        rare = encoder.infrequent_categories_[0]
-        common = counts.drop(column.cat.categories[[] if rare is None else rare])
-        source.categories = counts.index.to_list()
-        source.shares = {str(label): count / len(column) for label, count in common.items()}
-    return source, column
-
-
-def _learn_means(source: Source, column: Column, targets: Array, weights: Array, seed: int) -> Array:
-    """Give a source its means. Those returned, (outputs, rows), are each from other rows, or they would leak."""
-    codes, fitted = column.cat.remove_unused_categories().cat.codes.to_frame(), []
-
-    def means(values: Array) -> tuple[Array, Array]:
-        folds = KFold(5, shuffle=True, random_state=seed)
-        encoder = TargetEncoder(target_type="continuous", smooth=_PRIOR_ROWS, cv=folds)
-        return encoder.fit_transform(codes, values)[:, 0], np.append(encoder.encodings_[0], encoder.target_mean_)
-
-    masses = means(weights)  # the encoder takes no weights, but a weighted mean is a ratio of plain ones
-    for target in targets.T[np.argsort(-targets.var(0), kind="stable")[:_MEANS]]:
-        of_rows, of_categories = map(np.divide, means(weights * target), masses)
-        fitted.append(of_rows)
-        source.means.append(of_categories.tolist())
-    return np.array(fitted)
 
 
 @dataclass
@@ -139,54 +102,6 @@ class Features:
     medians: list[float] = field(default_factory=list)
     flagged: list[int] = field(default_factory=list)
     scaling: list[list[float]] = field(default_factory=list)  # spread, mean, deviation, lowest and highest
-
-    @classmethod
-    def learn(
-        cls, frame: pd.DataFrame, names: list[str], targets: Array, weights: Array, seed: int, is_scaled: bool
-    ) -> tuple["Features", NDArray[Any]]:
-        """Also gives the features of these rows to train on. `targets` are (rows, outputs)."""
-        learned = [_learn_source(name, cells) for name, (_, cells) in zip(names, frame.items(), strict=True)]
-        self, columns = cls([source for source, _ in learned]), [column for _, column in learned]
-        self._check_count()
-        measures = [
-            _learn_means(source, column, targets, weights, seed)
-            if len(source.categories) > _OWN_INPUTS + 1
-            else source.measures(column)
-            for source, column in zip(self.sources, columns, strict=True)
-        ]
-        flat = [each for group in measures for each in group]
-        if flat:
-            self._learn_scaling(flat, seed, is_scaled)
-        self._check_count()
-        x = np.empty((len(frame), len(self.names())), np.float32 if is_scaled else np.float64)
-        for rows in self._slices(len(frame)):
-            x[rows] = self._encode([each[rows] for each in flat], [each.iloc[rows] for each in columns])
-        return self, x
-
-    def _check_count(self) -> None:
-        if (count := len(self.names())) > MAX_FEATURES:
-            raise ValueError(f"the columns make {count} features, with their categories; the limit is {MAX_FEATURES}")
-
-    def _learn_scaling(self, measures: list[Array], seed: int, is_scaled: bool) -> None:
-        rows = np.random.default_rng(seed).permutation(len(measures[0]))[: max(_SAMPLE_NUMBERS // len(measures), 2000)]
-        imputer = SimpleImputer(strategy="median", keep_empty_features=True)
-        values = imputer.fit_transform(np.stack([each[rows] for each in measures], 1))
-        self.medians = np.nan_to_num(imputer.statistics_).tolist()
-        self.flagged = [place for place, each in enumerate(measures) if 0 < np.isnan(each).sum() < len(each)]
-        if is_scaled:
-            # A spread of zero counts as 1 to the robust scaler, so put each measure in units of its own first.
-            unit = np.abs(values - self.medians).mean(0)
-            unit = np.where(unit > 1e-14 * np.abs(self.medians), unit, 1)
-            robust = RobustScaler(quantile_range=(16, 84), unit_variance=True).fit((values - self.medians) / unit)
-            ends = [
-                [each.reduce(column, initial=median) for each in (np.fmin, np.fmax)]
-                for column, median in zip(measures, self.medians, strict=True)
-            ]
-            spread = robust.scale_ * unit
-            standard = StandardScaler().fit(np.arcsinh((values - self.medians) / spread))
-            low, high = standard.transform(np.arcsinh((np.transpose(ends) - self.medians) / spread))
-            margin = _MARGIN * (high > low)  # nothing was learned about a column that never varied
-            self.scaling = np.array([spread, standard.mean_, standard.scale_, low - margin, high + margin]).tolist()
 
     def _owners_and_names(self) -> list[tuple[int, str]]:
         measures = [(place, name) for place, each in enumerate(self.sources) for name in each.measure_names()]
@@ -218,14 +133,14 @@ class Features:
     def chunks(self, frame: pd.DataFrame) -> Iterator[Array]:
         columns = [each.read(column) for (_, column), each in zip(frame.items(), self.sources, strict=True)]
         measures = [each for pair in zip(self.sources, columns, strict=True) for each in Source.measures(*pair)]
-        for rows in self._slices(len(frame)):
-            yield self._encode([each[rows] for each in measures], [each.iloc[rows] for each in columns])
+        for rows in self.slices(len(frame)):
+            yield self.encode([each[rows] for each in measures], [each.iloc[rows] for each in columns])
 
-    def _slices(self, count: int) -> list[slice]:
+    def slices(self, count: int) -> list[slice]:
         step = max(_NUMBERS_AT_ONCE // len(self.owners()), 2000)
         return [slice(start, start + step) for start in range(0, count, step)]
 
-    def _encode(self, measures: list[Array], columns: list[Column]) -> Array:
+    def encode(self, measures: list[Array], columns: list[Column]) -> Array:
         values = np.reshape(measures, (len(measures), len(columns[0]))).T
         is_empty = np.isnan(values)
         values = np.where(is_empty, self.medians, values)

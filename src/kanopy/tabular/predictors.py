@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from kanopy.network import KAN
+from kanopy.store import load_with
 from kanopy.tabular.columns import Kind, as_labels
+from kanopy.tabular.features import Features
 from kanopy.tabular.numbers import Array, are_numbers
 from kanopy.tabular.tables import Table
 from kanopy.training import predict
@@ -21,59 +25,63 @@ class Predictor:
         names: of the input columns. A model without them takes a table's columns in order.
         targets: the names of the columns that it predicts, if it knows them.
         classes: of a classifier, as text.
+        encoding: how an estimator turns the columns into its network's inputs.
     """
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, state: dict[str, Any] | None = None) -> None:
+        """`state` is the rest of a saved estimator, of which `model` is the network."""
         self.estimator = model if hasattr(model, "network_") else None
-        self.network: KAN = model.network_ if self.estimator else model
-        if not isinstance(self.network, KAN):
+        network, state = model.parts() if self.estimator else (model, state)
+        if not isinstance(network, KAN):
             raise ValueError(
                 f"only a KAN or an estimator predicts from a table, but the model is a {type(model).__name__}"
             )
-        self.classes = as_labels(pd.Series(model.classes_)).to_list() if hasattr(model, "classes_") else None
-        if self.estimator:
-            self.names, self.targets = list(getattr(model, "feature_names_in_", [])), model.target_names_ or []
-            self._kinds: list[Kind] = [each.kind for each in model.features_.sources]
+        self.network, self.encoding = network, Features.from_json(state["features"]) if state else None
+        self.classes = as_labels(pd.Series(state["classes"])).to_list() if state and "classes" in state else None
+        if state and self.encoding:
+            self.names = [each.name for each in self.encoding.sources] if state["has_names"] else []
+            self.targets = state["targets"] or []
+            self.kinds: list[Kind] = [each.kind for each in self.encoding.sources]
         else:
-            self.names, self.targets = model.input_names or [], model.output_names or []
-            self._kinds = ["number"] * model.widths[0]
+            self.names, self.targets = network.input_names or [], network.output_names or []
+            self.kinds = ["number"] * network.widths[0]
 
     def inputs(self, table: Table, targets: Sequence[str] = ()) -> pd.DataFrame:
         names = self.names or [name for name in table.cells.columns if name not in targets]
-        if len(names) != len(self._kinds):
+        if len(names) != len(self.kinds):
             raise ValueError(
-                f"the model takes {len(self._kinds)} columns and has no names for them, "
+                f"the model takes {len(self.kinds)} columns and has no names for them, "
                 f"but {table.path} has {len(names)}"
             )
         if not self.names and names != list(map(str, range(len(names)))) and are_numbers(pd.Series(names)).all():
             raise ValueError(f"the first row of {table.path} holds numbers, but it must name the columns")
-        if self.estimator:
-            if any(each.decimal == "," for each in self.estimator.features_.sources):  # 2.500 was then 2500
+        if self.encoding:
+            if any(each.decimal == "," for each in self.encoding.sources):  # 2.500 was then 2500
                 table = replace(table, spelling=replace(table.spelling, is_point_likely=False))
-            return table.frame(dict(zip(names, self._kinds, strict=True)))
+            return table.frame(dict(zip(names, self.kinds, strict=True)))
         return pd.DataFrame(table.numbers(names), table.cells.index, names)
 
     def outputs(self, inputs: pd.DataFrame) -> Array:
         """(rows, outputs): values, or each class's probability."""
         if inputs.empty:
             return np.empty((0, self.network.widths[-1]))
-        if not self.estimator:
+        if not self.encoding:
             return predict(self.network, inputs.to_numpy())
-        method = self.estimator.predict_proba if self.classes else self.estimator.predict
-        return method(self._as_fitted(inputs)).reshape(len(inputs), -1)
+        outputs = np.concatenate([predict(self.network, each) for each in self.encoding.chunks(inputs)])
+        return torch.from_numpy(outputs).softmax(1).numpy() if self.classes else outputs
 
     def features(self, inputs: pd.DataFrame) -> Array:
         """What the network takes."""
-        return (self.estimator.encode(self._as_fitted(inputs)) if self.estimator else inputs).to_numpy()
+        return np.concatenate(list(self.encoding.chunks(inputs))) if self.encoding else inputs.to_numpy()
 
     def output_names(self) -> list[str]:
         return self.classes or self.targets or [f"y{number + 1}" for number in range(self.network.widths[-1])]
 
     def notes(self, inputs: pd.DataFrame) -> list[str]:
         """On cells of a kind that the model never met."""
-        if not self.estimator:
+        if not self.encoding:
             return []
-        notes, features = [], self.estimator.features_
+        notes, features = [], self.encoding
         for source, is_full, (name, column) in zip(
             features.sources, features.are_never_empty(), inputs.items(), strict=True
         ):
@@ -89,8 +97,10 @@ class Predictor:
                 )
         return notes
 
-    def _as_fitted(self, inputs: pd.DataFrame) -> pd.DataFrame:
-        return inputs if self.names else inputs.set_axis(range(inputs.shape[1]), axis=1)
+
+def load_predictor(path: Path) -> Any:
+    """As `load`, but an estimator comes as a `Predictor`, which spares the second that scikit-learn takes to import."""
+    return load_with(lambda module, estimator: Predictor(module, estimator["state"]) if estimator else module, path)
 
 
 def predict_table(predictor: Predictor, table: Table) -> tuple[dict[str, Any], list[str]]:
