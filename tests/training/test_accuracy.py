@@ -149,3 +149,13 @@ def test_users_losses_in_raw_units():
     kp.fit(model, x, 1000 + 50 * x[:, 0] + noise, loss=gaussian)
     mean, log_deviation = kp.predict(model, [[0.5]])[0]
     assert (mean, np.exp(log_deviation)) == (pytest.approx(1025, abs=2), pytest.approx(5, abs=1))
+
+
+@pytest.mark.parametrize(("grid", "noise"), [(60, 0), (113, 0), (100, 0.01), (113, 0.01)])
+def test_lessons_that_end_between_knots_leave_the_earlier_ones_alone(grid, noise):
+    generator, model = np.random.default_rng(0), kp.KAN([1, 1], kp.BSpline(grid), seed=0)
+    for start in np.linspace(-1, 0.6, 5):
+        x = generator.uniform(start, start + 0.4, 200)
+        kp.fit(model, x, 2 + np.sin(9 * x) + generator.normal(0, noise, 200), adapt=False)
+    x = np.linspace(-0.99, 0.99, 2000)
+    assert rmse(model, x, 2 + np.sin(9 * x)) < 0.003 + noise

@@ -65,7 +65,8 @@ def fit(
         smoothing: the weight of the curves' mean squared curvature, beside a loss of order one. "auto" sets it from
             the data for a `KAN`, and is 0 for other modules.
         sparsity: the weight of a penalty that drives needless edges to nothing, before `prune`. Try 1e-3.
-        adapt: False leaves scalings and knots alone, and makes the automatic smoothing 0.
+        adapt: False leaves scalings and knots alone, and makes the automatic smoothing 0. Levenberg-Marquardt then
+            changes one layer of B-splines only near the new rows, as continual learning needs.
         patience: leave a grid after this many steps without a lower validation loss. None turns early stopping off,
             and keeps the last weights.
         callback: called with the history after each step. It ends the fit by returning True.
@@ -107,6 +108,7 @@ def fit(
         if held_out is None and patience is not None and could_memorise(task, method, grids):
             data, held_out = hold_out(data.survey())
             task = Task(model, data, criterion, Smoothing(model, strength, len(data)), group=group)
+        task.adapts = adapt
         if non_negative("sparsity", sparsity):
             task.sparsity = Sparsity(model, data, float(sparsity))
         history = History(method.name, criterion.name, processes=group.size)

@@ -78,12 +78,14 @@ class _DampedSearch:
         self.damping = damping = max(self.damping, 1e-15 * diagonal.max().item(), 1e-300)
         # A weight that the data hardly touch is hardly damped, so the penalty can smooth it at once.
         shape = diagonal / (diagonal + 1e-3 * diagonal.median() + 1e-300) + 1e-6
+        brakes = self._brakes(diagonal)
         for attempt in range(1, 11):
-            torch.add(diagonal, shape, alpha=damping, out=hessian.diagonal())
+            added = torch.add(brakes, shape, alpha=damping)
+            torch.add(diagonal, added, out=hessian.diagonal())
             factor, failed = torch.linalg.cholesky_ex(hessian, upper=True)
             if not failed:
                 move = torch.cholesky_solve(-gradient.unsqueeze(1), factor, upper=True).squeeze(1)
-                promised = (move @ (damping * shape * move - gradient)).item()
+                promised = (move @ (added * move - gradient)).item()
                 score, after = self._follow_valley(weights, move, factor, before - _GOOD_SHARE * promised)
                 gain = before - after
                 if gain > 0:  # never true of NaN
@@ -95,6 +97,20 @@ class _DampedSearch:
             damping *= 2**attempt
         assign_weights(self._parameters, weights)
         return 0.0
+
+    def _brakes(self, diagonal: Tensor) -> Tensor:
+        """More damping, on the weights that would change a local layer's curves away from the rows."""
+        brakes, layer, columns = torch.zeros_like(diagonal), self._task.local_layer(), self._equations.columns
+        if layer is not None:
+            # These act everywhere, and the splines can stand in for them.
+            for each in layer.bias, layer.base_weight:
+                if each is not None and each.requires_grad:
+                    brakes[columns[each]] = 1e3 * diagonal[columns[each]]
+            # A spline whose tail just reaches the rows would grow huge to fit their noise.
+            touched = diagonal[columns[layer.coefficients]]
+            usual = touched.square().sum() / (touched.sum() + 1e-300)
+            brakes[columns[layer.coefficients]] = (usual * min(0.05, 100 * self.score.balanced) - touched).clamp(min=0)
+        return brakes
 
     def _try(self, weights: Tensor) -> tuple[Score, float]:
         assign_weights(self._parameters, weights)

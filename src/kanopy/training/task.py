@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import Module, Parameter
 
+from kanopy.bases import BSpline
+from kanopy.nn import KANLinear
 from kanopy.training.data import Batch, Data
 from kanopy.training.linearisation import NormalEquations, RowEquations
 from kanopy.training.losses import Loss
@@ -45,6 +47,10 @@ class Objective(ABC):
     @abstractmethod
     def normal_equations(self) -> NormalEquations: ...
 
+    def local_layer(self) -> KANLinear | None:
+        """The layer, if there is one, whose curves should stay as they are away from the rows."""
+        return None
+
     def _penalties(self) -> list[Smoothing | Sparsity]:
         return [self.smoothing, self.sparsity] if self.sparsity else [self.smoothing]
 
@@ -80,9 +86,17 @@ class Task(Objective):
     smoothing: Smoothing
     sparsity: Sparsity | None = None
     group: Group = ALONE
+    adapts: bool = True
 
     def parameters(self) -> list[Parameter]:
         return [each for each in self.model.parameters() if each.requires_grad]
+
+    def local_layer(self) -> KANLinear | None:
+        """A penalty reaches everywhere, and so do hidden nodes. Only B-splines can stand in for a bias."""
+        layers: Any = self.model.layers
+        if self.adapts or len(layers) > 1 or self.smoothing.layers or self.sparsity or type(layers[0]) is not KANLinear:
+            return None
+        return layers[0] if isinstance(layers[0].basis, BSpline) and layers[0].coefficients.requires_grad else None
 
     @property
     def rows(self) -> int:
