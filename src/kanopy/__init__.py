@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from kanopy import nn, pde, text, vision
     from kanopy.bases import Basis, BSpline, Chebyshev, Legendre, Power, ReLUBasis
     from kanopy.discovery import Discovery, discover, tidy
+    from kanopy.exchange import export, from_pykan
     from kanopy.functions import Function
     from kanopy.network import (
         KAN,
@@ -65,11 +66,13 @@ __all__ = [
     "deepen",
     "discover",
     "edge",
+    "export",
     "fit",
     "fix_symbolic",
     "formula",
     "freeze_edge",
     "from_formula",
+    "from_pykan",
     "load",
     "nn",
     "pde",
@@ -108,6 +111,7 @@ _HOMES = {
     "plots": "plot",
     "tabular.estimators": "KANClassifier KANRegressor",
     "discovery": "Discovery discover tidy",
+    "exchange": "export from_pykan",
 }
 
 

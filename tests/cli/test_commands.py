@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 from sklearn.datasets import load_digits
-from support import uniform
+from support import run_python, uniform
 
 import kanopy as kp
 from kanopy.cli.images import Architecture
@@ -221,3 +221,20 @@ def test_class_names_stay_text(kanopy, tmp_path):
 
 def test_the_command_offers_every_network():
     assert [each.value for each in Architecture] == list(kp.vision.ARCHITECTURES)
+
+
+def test_export(kanopy):
+    kp.save(kp.from_formula("mass * speed^2"), "law.kan")
+    output = kanopy("export", "law.kan", "--to", "c", "--out", "law.h", "--dtype", "float32", "--name", "energy")
+    assert "x (float32): 'mass', 'speed'" in output
+    assert "void energy_predict(const float *x, float *y)" in Path("law.h").read_text()
+    assert "would overwrite the model" in kanopy("export", "law.kan", "--to", "c", "--out", "law.kan")
+
+
+def test_predict_does_without_scikit_learn(tmp_path):
+    kp.save(kp.KANClassifier(steps=5).fit(np.eye(4), [0, 1, 0, 1]), tmp_path / "m.kan")
+    (tmp_path / "t.csv").write_text("a,b,c,d\n1,0,0,0\n")
+    code = "import atexit, sys, kanopy.cli; atexit.register(lambda: print(*sys.modules)); kanopy.cli.main()"
+    output = run_python(code, "predict", tmp_path / "m.kan", tmp_path / "t.csv").stdout
+    assert "predicted_class" in output
+    assert not {"sklearn", "sympy", "matplotlib", "torch._dynamo"} & set(output.split())

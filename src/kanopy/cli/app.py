@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from kanopy.cli import demo, equations, images, tables, text, translate
+from kanopy.cli import demo, equations, export, images, tables, text, translate
 
 app = typer.Typer(
     help="Fit Kolmogorov-Arnold networks to data.",
@@ -22,6 +22,7 @@ for name, summary, (train, use) in (
     app.add_typer(group := typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None), name=name)
     group.command()(train)
     group.command()(use)
+app.command()(export.export)
 
 
 def main() -> None:

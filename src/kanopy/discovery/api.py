@@ -24,6 +24,7 @@ from kanopy.training import status_bar
 _TIDYING = 1.5  # seconds kept back for it, at most
 _SMALLER, _LARGER = 5, 1  # runners-up
 _FAMILIES = {
+    "atanh": ["log"],
     "sin": ["sin", "cos"],
     "cos": ["sin", "cos"],
     "acos": ["asin"],

@@ -18,7 +18,7 @@ class Function:
         name: what tables, plots and model files call it.
         symbolic: maps a SymPy expression to f of it.
         numeric: maps a tensor to f of it, differentiably. By default SciPy evaluates `symbolic` and its derivatives.
-        size: how much it complicates a formula, from 1 for a straight line to 4 for the rarest in the library.
+        size: how much it complicates a formula, from 1 for a straight line to 5 for the rarest in the library.
         period: of a function that repeats or oscillates, so that higher frequencies are tried.
         denominator: a function of a tensor that passes through zero at each pole, so that none is put among the data.
         has_exponent: both callables take a learned exponent as their second argument.

@@ -1,4 +1,4 @@
-"""The functions that edges can be named after, each declared once for SymPy and PyTorch."""
+"""The functions that edges can be named after, each declared once for PyTorch and for SymPy, which also gives C."""
 
 from collections.abc import Callable, Iterable
 from importlib import import_module
@@ -45,6 +45,7 @@ def _cube_root(x: Tensor) -> Tensor:
     return x.sign() * x.abs() ** (1 / 3)
 
 
+_RARE = 5  # the size of functions that are tried only on request
 _exp, _sqrt = _sympy("exp"), _sympy("sqrt")
 LIBRARY = {
     each.name: each
@@ -74,9 +75,21 @@ LIBRARY = {
         _plain("acos", 4.5),
         _plain("atan", 3.5),
         _Builtin("gaussian", lambda x: _exp(-(x**2)), lambda x: (-x * x).exp(), size=3),
+        _power("x^5", 5, _RARE),
+        _power("1/x^4", -4, _RARE),
+        _power("1/x^5", -5, _RARE),
+        _plain("atanh", _RARE),
     )
 }
-_SPELLINGS = {"arcsin": "asin", "arccos": "acos", "arctan": "atan", "sgn": "sign", "ln": "log", "x^0.5": "sqrt"}
+_SPELLINGS = {
+    "arcsin": "asin",
+    "arccos": "acos",
+    "arctan": "atan",
+    "arctanh": "atanh",
+    "sgn": "sign",
+    "ln": "log",
+    "x^0.5": "sqrt",
+}
 
 
 def find_function(function: Any) -> Function:
@@ -89,9 +102,9 @@ def find_function(function: Any) -> Function:
 
 
 def find_functions(functions: Iterable[Any] | None) -> list[Function]:
-    """The whole library by default."""
+    """By default the library, without its rare ones."""
     if functions is None:
-        return list(LIBRARY.values())
+        return [each for each in LIBRARY.values() if each.size < _RARE]
     found = [] if isinstance(functions, str | Function) else list(dict.fromkeys(map(find_function, functions)))
     if not found:
         raise ValueError(f"functions must be a list such as ['x', 'sin'], but got {functions!r}")

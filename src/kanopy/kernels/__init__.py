@@ -3,12 +3,13 @@
 from kanopy.kernels.base_terms import BASE_TERMS
 from kanopy.kernels.dispatch import BACKENDS, add_gram, jacobian_buffer, sum_edges, write_jacobian
 from kanopy.kernels.edges import Edges, Operands
-from kanopy.kernels.expansions import Bumps, Expansion, Features, Recurrence, Table
+from kanopy.kernels.expansions import EXPANSIONS, Bumps, Expansion, Features, Recurrence, Table
 from kanopy.kernels.stencils import Stencil
 
 __all__ = [
     "BACKENDS",
     "BASE_TERMS",
+    "EXPANSIONS",
     "Bumps",
     "Edges",
     "Expansion",

@@ -25,7 +25,9 @@ class Table(NamedTuple):
 
     def features(self, x: Tensor) -> Tensor:
         tables, cells, powers, taps = self.pieces.shape
-        if tables == 1:
+        if torch.compiler.is_exporting():  # ONNX has no search
+            cell = (x >= self.breaks.T.unsqueeze(1)).to(x.dtype).sum(0).long()
+        elif tables == 1:
             cell = torch.searchsorted(self.breaks[0], x.detach().contiguous(), right=True)
         else:
             cell = torch.searchsorted(self.breaks, x.detach().T.contiguous(), right=True).T

@@ -58,7 +58,7 @@ class EdgeScores(NamedTuple):
 
 
 def attribute(model: KAN, x: Any) -> Attribution:
-    """Scores on the rows of `x`.
+    """How much each input, node and edge matters on the rows of `x`, as `.inputs`, `.nodes` and `.edges`.
 
     Each node shares its score among its edges by their deviations, and scores the sum of the edges that leave it.
     Edges that cancel each other can therefore score above 1.

@@ -114,7 +114,9 @@ class Edge:
 
 
 def edge(model: KAN, edge: tuple[int, int, int]) -> Edge:
-    """The edge (layer, from, to), counted from 0. After the sum nodes, `to` counts each factor of each product.
+    """A copy of one edge's curve, to call on an array.
+
+    An edge is (layer, from, to), counted from 0. After the sum nodes, `to` counts each factor of each product.
 
     >>> edge(KAN([2, 1], seed=0), (0, 1, 0))([-0.5, 0.0, 0.5]).shape
     (3,)

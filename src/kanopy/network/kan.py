@@ -29,7 +29,6 @@ class KAN(torch.nn.Module):
         seed: for the starting weights, in place of torch's global generator.
         input_names, output_names: saved with the model; a table's columns are found by them.
         product_arity: the number of factors in every product node, or a list with one for each.
-        columns, edits: as the edits leave them: the inputs that are in use, and each layer's special edges.
 
     >>> KAN([2, 5, 1], seed=0)(torch.zeros(10, 2)).shape
     torch.Size([10, 1])
@@ -54,6 +53,7 @@ class KAN(torch.nn.Module):
         output_names: Sequence[str] | None = None,
         *,
         product_arity: int | Sequence[int] = 2,
+        # For saved models, as the edits leave them: the inputs that are in use, and each layer's special edges.
         columns: Sequence[int] | None = None,
         edits: Sequence[Sequence[Edit] | None] | None = None,
     ) -> None:

@@ -46,7 +46,12 @@ class NamedEdges(torch.nn.Module):
         """`sums` with these edges added."""
         for function, keys, inputs, outputs in self.groups:
             values = named_curve(function, torch.stack([getattr(self, key) for key in keys]), x[..., inputs])
-            sums = sums.index_add(-1, torch.tensor(outputs, device=x.device), values.to(sums.dtype))
+            places, values = torch.tensor(outputs, device=x.device), values.to(sums.dtype)
+            if torch.compiler.is_exporting():  # onnxruntime's threads race where an index repeats
+                joins = places.unsqueeze(1) == torch.arange(sums.shape[-1], device=x.device)
+                sums = sums + torch.where(joins, values.unsqueeze(-1), values.new_zeros(())).sum(-2)
+            else:
+                sums = sums.index_add(-1, places, values)
         return sums
 
     def row_gradients(self, x: Tensor, cotangent: Tensor) -> Iterator[tuple[Parameter, Tensor]]:

@@ -43,7 +43,8 @@ class Summary:
 
 
 def summary(model: KAN) -> Summary:
-    """
+    """The edges, parameters and operations of each layer. Print it for a table.
+
     >>> summary(KAN([2, 5, 1])).parameters
     141
     """

@@ -14,7 +14,10 @@ DataReader = Callable[[Path, list[str], list[str]], Any]
 
 
 def read_problem(path: str | PathLike[str], read_data: DataReader | None = None) -> Problem:
-    """`data` is a list of rows, the variables then the unknowns, or else the name of a table for `read_data`."""
+    """A `Problem` from a TOML file of its arguments.
+
+    `data` there is a list of rows, the variables then the unknowns, or else the name of a table for `read_data`.
+    """
     path = Path(path)
     try:
         given = tomllib.loads(path.read_text("utf-8-sig"))

@@ -82,7 +82,7 @@ def to_text(expression: Any) -> str:
 
 
 def to_latex(expression: Any, digits: int | None = 4) -> str:
-    r"""With constants rounded to significant digits. A name that is more than a plain word is set as text.
+    r"""LaTeX, with constants rounded to significant digits. A name that is no plain word is set as text.
 
     >>> to_latex(sympy.Symbol("cost ($)") * 0.00312345)
     '0.003123 \\text{cost (\\$)}'

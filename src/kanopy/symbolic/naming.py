@@ -53,7 +53,7 @@ def suggest_symbolic(
     """The functions that fit an edge, ranked by error and simplicity together.
 
     Args:
-        functions: names from the library and `Function`s of your own; by default, the whole library.
+        functions: names from the library and `Function`s of your own; by default, all but its four rarest.
         top: how many to list, or None for all.
     """
     place = locate(model, edge)

@@ -13,7 +13,7 @@ def composed(text: str) -> str:
 
 
 def read_text(path: str | PathLike[str], encoding: str = "utf-8") -> str:
-    """With every kind of line end as a newline, and without a byte-order mark."""
+    """A file's text, with every kind of line end as a newline, and without a byte-order mark."""
     if Path(path).stat().st_size > MAX_MEGABYTES * 10**6:
         raise ValueError(f"{path} is larger than the limit of {MAX_MEGABYTES} MB")
     try:
@@ -28,7 +28,7 @@ def read_text(path: str | PathLike[str], encoding: str = "utf-8") -> str:
 
 
 def read_lines(path: str | PathLike[str], encoding: str = "utf-8") -> list[str]:
-    """Empty lines keep their places."""
+    """A file's lines. Empty ones keep their places."""
     text = read_text(path, encoding)
     return text.removesuffix("\n").split("\n") if text else []  # splitlines would also cut at a form feed
 

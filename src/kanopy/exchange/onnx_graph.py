@@ -1,0 +1,146 @@
+"""A model as an ONNX graph with a free batch size. PyTorch traces it, and onnxruntime checks the result."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+from torch import Tensor
+
+from kanopy.arrays import as_tensor
+from kanopy.exchange.encoder import Encoder
+from kanopy.exchange.onnx_edits import drop_traces, narrow_rare_functions, read_categories_as_text
+from kanopy.exchange.subject import Subject
+from kanopy.network import KAN
+from kanopy.nn import KANLinear
+from kanopy.vision import ImageClassifier
+
+_OPSET = 18
+_ROWS = 2  # to trace with: PyTorch takes a size of 1 as fixed
+
+
+class _Estimator(torch.nn.Module):
+    def __init__(self, subject: Subject, encoder: Encoder) -> None:
+        super().__init__()
+        self.encoder, self.network, self.gives = encoder, subject.network, subject.interface.gives
+
+    def forward(self, first: Tensor, codes: Tensor | None = None) -> Tensor:
+        y = self.network(self.encoder(first, codes) if self.encoder.numeric else self.encoder(None, first))
+        return y.softmax(1) if self.gives == "probabilities" else y
+
+
+class _FirstOutput(torch.nn.Module):
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        y = self.model(*inputs)
+        return y if isinstance(y, Tensor) else next(iter(y.values() if isinstance(y, dict) else y))
+
+
+def onnx_model(subject: Subject, example: Any) -> onnx.ModelProto:
+    module, encoder = subject.network, subject.features and Encoder(subject.features, subject.dtype)
+    for function in (each for part in module.modules() if isinstance(part, KAN) for each in part.functions()):
+        if function.numeric is None:
+            raise ValueError(f"SciPy computes the function {function.name!r}; for ONNX give it one in PyTorch too")
+    if encoder:
+        module, inputs = _Estimator(subject, encoder).eval(), _table_inputs(encoder)
+    else:
+        inputs = _own_inputs(module, subject.dtype) if example is None else _given_inputs(example, subject.dtype)
+    model = _traced(module, inputs)
+    drop_traces(model)
+    narrow_rare_functions(model)
+    _check(model, module, inputs)
+    if encoder and encoder.categorical:
+        read_categories_as_text(model, "codes", "categories", [each.spellings() for each in encoder.categorical])
+    onnx.helper.set_model_props(model, {"kanopy": subject.interface.as_json()})
+    return model
+
+
+def _table_inputs(encoder: Encoder) -> dict[str, Tensor]:
+    x = torch.ones(_ROWS, len(encoder.numeric), dtype=encoder.dtype)
+    codes = torch.zeros(_ROWS, len(encoder.categorical), dtype=torch.int64)
+    return {name: each for name, each in {"x": x, "codes": codes}.items() if each.numel()}
+
+
+def _own_inputs(module: Any, dtype: torch.dtype) -> dict[str, Tensor]:
+    def uniform(*shape: int) -> Tensor:
+        return torch.rand(_ROWS, *shape, dtype=dtype, generator=torch.Generator().manual_seed(0))
+
+    if isinstance(module, KAN):
+        return {"x": module.input_shift + module.input_scale * uniform(module.widths[0])}
+    if isinstance(module, KANLinear):
+        return {"x": uniform(module.in_features)}
+    if isinstance(module, ImageClassifier):
+        return {"x": module.pixel_range[1] * uniform(*module.shape)}
+    raise ValueError(f"to export a {type(module).__name__}, pass a batch of its inputs to kanopy.export as example=")
+
+
+def _given_inputs(example: Any, dtype: torch.dtype) -> dict[str, Tensor]:
+    tensors = [as_tensor("example", each).cpu() for each in (example if isinstance(example, tuple) else [example])]
+    if len({len(each) for each in tensors}) != 1 or not len(tensors[0]):
+        raise ValueError(f"the examples need one batch size, but have shapes {[tuple(each.shape) for each in tensors]}")
+    names = ["x"] if len(tensors) == 1 else [f"x{number + 1}" for number in range(len(tensors))]
+    return {
+        name: _resized(each.to(dtype) if each.is_floating_point() else each, _ROWS)
+        for name, each in zip(names, tensors, strict=True)
+    }
+
+
+def _resized(batch: Tensor, rows: int) -> Tensor:
+    return batch[torch.arange(rows) % len(batch)]
+
+
+@contextmanager
+def _quiet_exporter() -> Iterator[None]:
+    """It remarks on its own internals, such as that torchvision is not installed."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+def _traced(module: torch.nn.Module, inputs: dict[str, Tensor]) -> onnx.ModelProto:
+    try:
+        with _quiet_exporter():
+            program: Any = torch.onnx.export(
+                _FirstOutput(module).eval(),
+                tuple(inputs.values()),
+                input_names=list(inputs),
+                output_names=["y"],
+                dynamic_shapes=(tuple({0: "batch"} for _ in inputs),),
+                opset_version=_OPSET,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().splitlines()[0]
+        raise ValueError(f"PyTorch cannot trace the {type(module).__name__} into ONNX: {cause}") from error
+    return program.model_proto
+
+
+def _check(model: onnx.ModelProto, module: torch.nn.Module, inputs: dict[str, Tensor]) -> None:
+    """On another batch size than was traced."""
+    inputs = {name: _resized(each, _ROWS + 1) for name, each in inputs.items()}
+    try:
+        session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
+        got = session.run(["y"], {each.name: inputs[each.name].numpy() for each in session.get_inputs()})[0]
+    except Exception as error:  # the runtime's errors have no common class
+        advice = "; try float32" if "NOT_IMPLEMENTED" in str(error) else ""
+        raise ValueError(
+            f"onnxruntime cannot run the exported model ({' '.join(str(error).split())}){advice}"
+        ) from error
+    with torch.no_grad():
+        wanted = _FirstOutput(module)(*inputs.values()).numpy()
+    size = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
+    if got.shape != wanted.shape or not np.allclose(got, wanted, 0, 1e-3 * size, equal_nan=True):
+        raise ValueError(f"traced into ONNX, the {type(module).__name__} no longer gives the same outputs")
