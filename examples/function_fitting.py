@@ -45,7 +45,9 @@ def run(seed: int = 0, figure: str | None = None) -> Result:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--figure", help="where to draw the network before it is pruned")
+    parser.add_argument(
+        "--figure", default="function_fitting.png", help="where to draw the network before it is pruned"
+    )
     start = time.perf_counter()
     result = run(**vars(parser.parse_args()))
     print(f"Test RMSE {result.refined_rmse:.1e} after refinement, and {result.named_rmse:.1e} after naming")

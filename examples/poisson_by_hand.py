@@ -1,6 +1,6 @@
 """The Poisson problem by the steps of Spallanzani's thesis (Bologna, 2023/24): solve, look, name, and solve again.
 
-python examples/poisson_by_hand.py [--seed N]
+python examples/poisson_by_hand.py [--seed N] [--figure FILE]
 """
 
 import argparse
@@ -19,7 +19,7 @@ NAMES = {(0, 0, 0): "x", (0, 0, 1): "x", (0, 1, 0): "x", (0, 1, 1): "x", (1, 0, 
 STARTS = 20
 
 
-def run(seed: int = 0) -> list[float]:
+def run(seed: int = 0, figure: str | None = None) -> list[float]:
     """The mean squared error before and after naming."""
     x = np.random.default_rng(seed).uniform(-1, 1, (2000, 2))
     for start in range(STARTS):  # two nodes can also settle on shapes that these names do not fit
@@ -34,6 +34,8 @@ def run(seed: int = 0) -> list[float]:
             print(f"Start {start + 1}: u = {named.formula().expression}")
             break
 
+    if figure:
+        kp.plot(named.model, x).savefig(figure)
     exact = -np.sin(np.pi * x).prod(1)
     return [float(np.mean((each.predict(x)[:, 0] - exact) ** 2)) for each in (curves, named)]
 
@@ -41,4 +43,5 @@ def run(seed: int = 0) -> list[float]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    print("Mean squared error {:.1e} with curves, and {:.1e} after naming".format(*run(parser.parse_args().seed)))
+    parser.add_argument("--figure", default="poisson_by_hand.png", help="where to draw the named network")
+    print("Mean squared error {:.1e} with curves, and {:.1e} after naming".format(*run(**vars(parser.parse_args()))))

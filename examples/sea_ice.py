@@ -71,5 +71,5 @@ def run(path: str, figure: str | None = None, epochs: int = 20) -> pd.Series:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path")
-    parser.add_argument("--figure", help="where to draw the errors")
+    parser.add_argument("--figure", default="sea_ice.png", help="where to draw the errors")
     print(run(**vars(parser.parse_args())).round(3).to_string())
