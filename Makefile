@@ -2,19 +2,23 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint wheel-check bench
+.PHONY: demo test lint docs wheel-check bench
 
 demo: .venv/base.stamp
 	$(BIN)/kanopy demo
 
+# Threads that spin while they wait would take the cores from the other processes.
 test: .venv/dev.stamp
-	$(BIN)/pytest -q
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/base.stamp
+	$(BIN)/python docs/write_api.py
 
 # Installs a built wheel into a new environment outside the checkout, and runs the demo there.
 wheel-check: .venv/dev.stamp
@@ -34,6 +38,7 @@ bench: .venv/bench.stamp
 	$(BIN)/python benchmarks/equations.py
 	$(BIN)/python benchmarks/processes.py
 	$(BIN)/python benchmarks/sequences.py
+	$(BIN)/python benchmarks/exports.py
 	$(if $(DATA),$(BIN)/python benchmarks/graphs.py "$(DATA)")
 	$(if $(DATA),$(BIN)/python benchmarks/real_data.py "$(DATA)")
 	$(if $(DATA),$(BIN)/python benchmarks/tables.py "$(DATA)")
@@ -50,6 +55,6 @@ bench: .venv/bench.stamp
 
 # convkan asks for torchvision, which its layers do not use and which would replace the pinned torch.
 .venv/bench.stamp: .venv/base.stamp
-	$(INSTALL) --editable ".[bench]"
+	$(INSTALL) --editable ".[bench,onnx]"
 	$(INSTALL) --no-deps convkan==0.0.1.2
 	touch $@
