@@ -1,5 +1,6 @@
 """Memory, start-up time and growth with the rows. Each figure comes from a process of its own. Linux only."""
 
+import contextlib
 import os
 import re
 import subprocess
@@ -7,10 +8,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
-from timing import print_header, print_row
+from timing import medians, print_header, print_row
 
 import kanopy as kp
 
@@ -68,6 +71,24 @@ def measure(job: Callable[[str], list[float]], argument: object = "", **environm
     return [float(each) for each in output.split()]
 
 
+def commands() -> None:
+    """From the start of a process to its end, with the kernels' cache filled."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        x = np.random.default_rng(0).normal(size=(100, 8))
+        kp.save(kp.KANRegressor(random_state=0).fit(x, x[:, 0] * x[:, 1]), "model.kan")
+        np.savetxt("rows.csv", x, delimiter=",", header=",".join("abcdefgh"), comments="")
+        lines = {
+            "kanopy --help": ["-m", "kanopy", "--help"],
+            "import torch": ["-c", "import torch"],
+            "kanopy predict, 100 rows": ["-m", "kanopy", "predict", "model.kan", "rows.csv"],
+        }
+        run = partial(subprocess.run, check=True, capture_output=True)
+        times = medians({name: partial(run, [sys.executable, *line]) for name, line in lines.items()}, rounds=2)
+    print_header("Whole commands", ["Command", "Seconds"])
+    for row in times.items():
+        print_row(row)
+
+
 def main() -> None:
     print_header(f"Forward and backward through {WIDTHS} on {ROWS} rows", ["Layers", "Peak MB", "Times the MLP's"])
     peaks = {
@@ -82,6 +103,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as cache:
         for state in "Empty", "Filled":
             print_row([state, *measure(first_result, NUMBA_CACHE_DIR=cache)])
+    commands()
 
 
 if __name__ == "__main__":
