@@ -1,4 +1,5 @@
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -27,3 +28,9 @@ def test_the_code_in_the_docs_runs_and_its_links_lead_somewhere(page, tmp_path, 
     exec(compile("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), page.name, "exec"), {})
     for link in re.findall(r"\]\((?!http)([^)#]+)", re.sub(r"```.*?```", "", text, flags=re.DOTALL)):
         assert (page.parent / link).exists()
+
+
+def test_the_api_reference_is_current_and_whole():
+    writer = runpy.run_path(str(ROOT / "docs" / "write_api.py"))
+    assert (ROOT / "docs" / "api.md").read_text() == writer["page"](), "run make docs"
+    assert {name.split(".")[0] for names in writer["SECTIONS"].values() for name in names.split()} == set(kp.__all__)

@@ -117,7 +117,7 @@ def test_categories_and_dates_in_onnx(tmp_path, columns):
     generator = np.random.default_rng(0)
     table = pd.DataFrame({"day": pd.date_range("2020", periods=600), "size": generator.normal(size=600)})
     table["town"], table["sex"] = generator.choice([f"Ort ä{n}" for n in range(50)], 600), ["Male", "Female", ""] * 200
-    y = table["size"] + table["town"].str.len() + (table["sex"] == "Male") + table["day"].dt.weekday
+    y = table["size"] + table["town"].str.len() + (table["sex"] == "Male") + table["day"].dt.day_of_week
     model = kp.KANRegressor(steps=30, random_state=0).fit(table := table[columns], y)
     table.loc[:4, "sex"] = "MALE", "other", "n/a", "female", " Male"
     interface = kp.export(model, tmp_path / "m.onnx")
