@@ -24,11 +24,13 @@ _CONFIG, _STATE = "_config.yml", "_state"
 
 
 class _DataLoader(yaml.SafeLoader):
-    """Gives the tag of a Python object, as text, in place of the object."""
+    """Gives the tag of a Python object, as text, in place of the object. A tuple becomes a list."""
+
+    def construct_python(self, tag: str, node: Any) -> Any:
+        return self.construct_sequence(node) if tag == "tuple" else tag
 
 
-_DataLoader.add_constructor("tag:yaml.org,2002:python/tuple", lambda loader, node: loader.construct_sequence(node))
-_DataLoader.add_multi_constructor("tag:yaml.org,2002:python/", lambda loader, tag, node: tag)
+_DataLoader.add_multi_constructor("tag:yaml.org,2002:python/", _DataLoader.construct_python)
 
 
 @dataclass
