@@ -100,8 +100,10 @@ def _read_state(path: Path) -> dict[str, Tensor]:
 
 
 def _read_layer(config: dict[str, Any], state: dict[str, Tensor], index: int) -> SavedLayer:
+    state = _affine_of_a_new_layer(state, index) | state
+
     def tensor(name: str, *shape: int) -> Tensor:
-        value = (_affine_of_a_new_layer(state, index) | state)[name := name.format(index)]
+        value = state[name := name.format(index)]
         if shape and value.shape != shape:
             raise ValueError(f"{name} has shape {tuple(value.shape)}, not {shape}")
         if not value.isfinite().all():
