@@ -1,6 +1,6 @@
-"""Forecasts a daily series with a yearly cycle 30 days ahead, by a KAN GRU and by its linear twin.
+"""Forecasts a daily series with a yearly cycle 30 days ahead, by a KAN GRU and by its linear twin, trained as long.
 
-    python examples/sea_ice.py seaice.csv [--figure FILE]
+    python examples/sea_ice.py seaice.csv [--figure FILE] [--seed N]
 
 The file has a column of dates and one of values, such as the NSIDC's Arctic sea ice extent.
 """
@@ -17,7 +17,7 @@ import kanopy as kp
 
 AHEAD = 30
 LAGS = np.arange(36, -1, -3)  # the days before a forecast that the network reads
-MODELS = {"KAN GRU": (8, kp.BSpline(3, degree=2)), "linear GRU": (22, "linear")}  # about 1,800 parameters each
+KAN, LINEAR = (8, kp.BSpline(3, degree=2)), (22, "linear")  # about 1,800 parameters each
 
 
 class Forecaster(torch.nn.Module):
@@ -30,7 +30,7 @@ class Forecaster(torch.nn.Module):
         return self.head(self.recurrent(x)[1][-1])
 
 
-def run(path: str, figure: str | None = None, epochs: int = 20) -> pd.Series:
+def run(path: str, figure: str | None = None, epochs: int = 20, seed: int = 0) -> pd.Series:
     """Each method's RMSE on the last fifth of the days. The tenth before them chooses the epoch."""
     measured = pd.read_csv(path, index_col=0, parse_dates=True).iloc[:, 0].sort_index().asfreq("D")
     known = measured.ffill().to_numpy()  # interpolating a gap would look ahead
@@ -52,11 +52,16 @@ def run(path: str, figure: str | None = None, epochs: int = 20) -> pd.Series:
 
     usual = known[test] - departure[test] + departure[test - AHEAD]
     forecasts = {"persistence": known[test - AHEAD], "same day last year": known[test - 365], "usual change": usual}
-    for name, settings in MODELS.items():
-        torch.manual_seed(0)
-        model = Forecaster(*settings)
-        kp.fit(model, *samples(train), validation=samples(validation), optimizer=kp.Adam(epochs, 0.01), seed=0)
+
+    def forecast(name: str, form: tuple[int, Any], adam: kp.Adam) -> float:
+        torch.manual_seed(seed)
+        model = Forecaster(*form)
+        history = kp.fit(model, *samples(train), validation=samples(validation), optimizer=adam, patience=10**6)
         forecasts[name] = usual + unit * kp.predict(model, samples(test)[0])[:, 0]
+        return history.seconds
+
+    seconds = forecast("KAN GRU", KAN, kp.Adam(epochs, 0.01))
+    forecast("linear GRU", LINEAR, kp.Adam(lr=0.01, time_limit=seconds))
 
     errors = pd.DataFrame(forecasts, measured.index[test]).sub(known[test], axis=0)
     if figure:
@@ -72,4 +77,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path")
     parser.add_argument("--figure", default="sea_ice.png", help="where to draw the errors")
+    parser.add_argument("--seed", type=int, default=0)
     print(run(**vars(parser.parse_args())).round(3).to_string())
