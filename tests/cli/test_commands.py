@@ -1,6 +1,7 @@
 import io
 import json
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -238,3 +239,9 @@ def test_predict_does_without_scikit_learn(tmp_path):
     output = run_python(code, "predict", tmp_path / "m.kan", tmp_path / "t.csv").stdout
     assert "predicted_class" in output
     assert not {"sklearn", "sympy", "matplotlib", "torch._dynamo"} & set(output.split())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Triton")
+def test_a_command_that_loads_triton_ends_in_silence():
+    """Its bindings list every object that outlives the interpreter."""
+    assert not run_python("import triton, kanopy.cli; kanopy.cli.main()", "--help").stderr

@@ -1,6 +1,5 @@
 """The list of commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
-import atexit
 import gc
 import sys
 
@@ -29,9 +28,8 @@ app.command()(export.export)
 
 def main() -> None:
     """Bad input ends in one line on standard error and a non-zero exit."""
-    # The libraries bring many objects that never die. Searching them for garbage costs a second a command.
+    # The libraries bring many objects that never die. Searching them for garbage costs half a second a command.
     gc.set_threshold(2000, 20, 100)
-    atexit.register(gc.freeze)
     try:
         app(prog_name="kanopy")
     except (OSError, ValueError) as error:
