@@ -61,6 +61,13 @@ def test_every_basis_inside_and_outside_its_domain(exported, to, dtype, toleranc
     assert_close(exported(model, to, x, dtype=dtype), kp.predict(model, x), tolerance)
 
 
+@pytest.mark.parametrize("grid", [1, 2, 60, 200])
+def test_coarse_and_fine_grids_in_onnx(exported, grid):
+    model, x = kp.KAN([2, 3], kp.BSpline(grid), seed=0, backend="reference"), 1.5 * uniform(500, 2)
+    torch.nn.init.normal_(model.layers[0].coefficients, 0, 0.1)
+    assert_close(exported(model, "onnx", x), kp.predict(model, x.astype("float32")), 1e-5)
+
+
 @both_formats
 @pytest.mark.parametrize("base", ["identity", None])
 def test_a_step_belongs_to_the_same_side(exported, to, base):

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kanopy.kernels import autograd, compiled, reference
+from kanopy.kernels import autograd, compiled, ramps, reference
 from kanopy.kernels.cpu import launch
 from kanopy.kernels.cpu.job import GRAM_CHUNK
 from kanopy.kernels.edges import Edges, Operands
@@ -77,6 +77,8 @@ def sum_edges(edges: Edges, operands: Operands, backend: str = "auto") -> Tensor
     _check_memory(edges, operands)
     edges = edges if name == edges.engine else _run_by(edges, name)
     if torch.compiler.is_compiling():
+        if torch.compiler.is_exporting() and torch.onnx.is_in_onnx_export():
+            return ramps.output(edges, operands)
         # An exported program must run without this package, and torch.func cannot see into an operator.
         in_plain_torch = torch.compiler.is_exporting() or torch._C._are_functorch_transforms_active()
         return reference.output(edges, operands) if in_plain_torch else compiled.sum_edges(edges, operands)

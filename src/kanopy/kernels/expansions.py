@@ -24,7 +24,7 @@ class Table(NamedTuple):
     pieces: Tensor  # (inputs, cells, powers, taps): the factor of t**power in each live function
 
     def features(self, x: Tensor) -> Tensor:
-        tables, cells, powers, taps = self.pieces.shape
+        tables, cells, powers, _ = self.pieces.shape
         if torch.compiler.is_exporting():  # ONNX has no search
             cell = (x >= self.breaks.T.unsqueeze(1)).to(x.dtype).sum(0).long()
         elif tables == 1:
@@ -37,10 +37,14 @@ class Table(NamedTuple):
         values, near = torch.zeros_like(position), position.clamp(-1, 2)  # far out, a power would overflow
         for power in reversed(range(powers)):
             values = values * (near if power else position) + piece[..., power, :]
+        return values.new_zeros(*x.shape, self.size).scatter(-1, self.live(cell), values)
+
+    def live(self, cell: Tensor) -> Tensor:
+        """The numbers of the functions that are not zero in each cell, along a new last axis."""
+        _, cells, _, taps = self.pieces.shape
         last = self.size - taps
         first = (cell - (cells - last - 1) // 2).clamp(0, last)
-        live = first.unsqueeze(-1) + torch.arange(taps, device=x.device)
-        return values.new_zeros(*x.shape, self.size).scatter(-1, live, values)
+        return first.unsqueeze(-1) + torch.arange(taps, device=cell.device)
 
     def derivative(self) -> "Table":
         exponents = torch.arange(self.pieces.shape[2], device=self.pieces.device).unsqueeze(-1)
