@@ -73,6 +73,23 @@ def test_any_geometry_matches_a_direct_loop(data, axes, groups, mode):
     assert_close(results(layer, x.requires_grad_()), results(reference_twin(layer), x))
 
 
+@pytest.mark.parametrize(("kernel", "shape"), [((4,), (13,)), ((2, 3), (7, 6)), ((2, 1, 3), (4, 3, 8))])
+@pytest.mark.parametrize("images", [0, 2])
+def test_patches_match_a_direct_loop(kernel, shape, images):
+    layer = LAYERS[len(kernel)](3, 2, kernel, kernel, init="normal", dtype=torch.float64)
+    x = torch.rand(images, 3, *shape, dtype=torch.float64) * 2 - 1
+    np.testing.assert_allclose(layer(x).detach(), direct(layer, x.numpy(), [(0, 0)] * len(kernel)), atol=1e-12)
+
+
+@every_basis
+def test_patches_match_every_other_pixel_of_a_stride_of_one(basis):
+    patches, x = kp.nn.KANConv2d(2, 3, 2, 2, basis=basis).double(), torch.randn(2, 2, 4, 6).double().requires_grad_()
+    dense = copy.deepcopy(patches)
+    dense.stride = 1, 1
+    dense.register_forward_hook(lambda _, __, y: y[..., ::2, ::2])
+    assert_close(results(patches, x), results(dense, x))
+
+
 @pytest.mark.parametrize(("padding", "margins"), [("same", [(1, 2), (2, 2)]), ("valid", [(0, 0), (0, 0)])])
 @pytest.mark.parametrize("mode", NUMPY_MODES)
 def test_padding_by_name(padding, margins, mode):

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from kanopy.bases import Basis
 from kanopy.checks import one_of, whole_number
-from kanopy.kernels import Operands, Stencil
+from kanopy.kernels import Operands, Recurrence, Stencil, Table
 from kanopy.nn.edge_layer import EdgeLayer
 
 Sizes = int | Sequence[int]
@@ -115,7 +115,8 @@ class _KANConv(EdgeLayer):
             x = torch.nn.functional.pad(x, [side for margin in margins[::-1] for side in margin], self.padding_mode)
             margins = [(0, 0)] * self.axes
         x, befores, (*weights, bias) = x.movedim(1, -1), [before for before, _ in margins], self.weights()
-        y = self._convolve(x, befores, out_shape, weights)
+        is_tiled = self._takes_patches() and not any(map(sum, margins))
+        y = self._by_patches(x, out_shape, weights) if is_tiled else self._convolve(x, befores, out_shape, weights)
         offset = None if bias is None else bias.to(y.dtype).view(*[1] * self.axes, -1)
         if any(map(sum, margins)):
             border = self._border(x, befores, out_shape, weights)
@@ -127,6 +128,27 @@ class _KANConv(EdgeLayer):
             y = y.movedim(-1, 1).contiguous()
             y = y if offset is None else y.add_(offset.movedim(-1, 0).contiguous())
         return y if input.ndim == self.axes + 2 else y.squeeze(0)
+
+    def _takes_patches(self) -> bool:
+        """Whether each pixel meets one tap, and the taps can pass for more inputs because all share one basis."""
+        basis = self.edges().basis
+        is_shared = isinstance(basis, Recurrence) or (isinstance(basis, Table) and len(basis.pieces) == 1)
+        return self.stride == self.kernel_size and self.groups == max(self.dilation) == 1 and is_shared
+
+    def _by_patches(self, x: Tensor, out_shape: tuple[int, ...], weights: list[Any]) -> Tensor:
+        """One dense layer, in place of a convolution for each tap."""
+        for axis, size in enumerate(self.kernel_size, 1):
+            x = (
+                x.narrow(axis, 0, out_shape[axis - 1] * size)
+                .unflatten(axis, (out_shape[axis - 1], size))
+                .movedim(axis + 1, -1)
+            )
+        by_tap: Any = (
+            None if each is None else each.unflatten(-1, (-1, self.out_channels)).movedim(-2, 1).flatten(0, 1)
+            for each in weights
+        )
+        y = self.sum_edges(self.edges(), Operands(x.reshape(-1, self.fans[0]), *by_tap))
+        return y.view(x.shape[0], *out_shape, self.out_channels)
 
     def _convolve(self, x: Tensor, befores: list[int], out_shape: tuple[int, ...], weights: list[Any]) -> Tensor:
         """What the image's own pixels add. Channels come last from here on, in x and in the result."""
