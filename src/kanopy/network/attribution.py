@@ -35,12 +35,12 @@ class _Moments:
     """Mean and deviation over chunks of rows, taken about the first row so that a large offset costs no digits."""
 
     def __init__(self, first: Tensor) -> None:
-        self._origin, self._rows = first[0].double(), 0
-        self._sum = self._squares = torch.zeros_like(self._origin)
+        self._origin, self._rows = first[0].clone(), 0
+        self._sum = self._squares = torch.zeros_like(self._origin, dtype=torch.float64)
 
     def add(self, values: Tensor) -> None:
         offsets = values - self._origin
-        self._sum, self._squares = self._sum + offsets.sum(0), self._squares + offsets.square().sum(0)
+        self._sum, self._squares = self._sum + offsets.sum(0), self._squares + offsets.square_().sum(0)
         self._rows += len(values)
 
     def mean(self) -> Tensor:
@@ -88,9 +88,9 @@ def score_edges(model: KAN, x: Tensor) -> list[EdgeScores]:
 
 def _measure(model: KAN, x: Tensor) -> list[list[_Moments]]:
     """For each layer: its edges, the nodes that it feeds, and the square of each sum's effect on its node."""
-    widest = max(each.in_features * max(each.coefficients.shape[1:]) for each in model.layers)
+    widest = max(each.edge_count for each in model.layers)
     moments: list[list[_Moments]] = []
-    for nodes, sums in node_chunks(model, x, max(1, _NUMBERS_AT_ONCE // widest)):
+    for nodes, sums in node_chunks(model, x, min(max(1, _NUMBERS_AT_ONCE // widest), model.rows_at_once())):
         for index, layer in enumerate(model.layers):
             values = layer.curves(nodes[index]), nodes[index + 1], _other_factors(model, index, sums[index]).square()
             if index == len(moments):

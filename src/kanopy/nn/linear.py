@@ -7,7 +7,7 @@ from torch import Tensor
 
 from kanopy.bases import Basis
 from kanopy.checks import whole_number
-from kanopy.kernels import Operands
+from kanopy.kernels import Operands, Stencil
 from kanopy.nn.edge_layer import EdgeLayer
 
 
@@ -65,10 +65,12 @@ class KANLinear(EdgeLayer):
 
     def curves(self, x: Tensor) -> Tensor:
         """Every edge's value, (rows, inputs, outputs), for x of shape (rows, inputs)."""
-        (coefficients, base_weight, _), edges = self.weights(), self.edges()
-        values = torch.einsum("rin,ino->rio", edges.basis.features(x).to(coefficients), coefficients)
-        base = edges.base_values(x)
-        return values if base is None or base_weight is None else values + base.unsqueeze(2) * base_weight
+        (coefficients, base_weight, _), line = self.weights(), (max(len(x), 1),)
+        apart = Stencil(self.in_features, line, line, (1,), (1,), (0,))  # one tap, and a group for each input
+        values = self.sum_edges(
+            self.edges()._replace(stencil=apart), Operands(x.to(coefficients), coefficients, base_weight)
+        )
+        return values.view(len(x), self.in_features, self.out_features)
 
     def config(self) -> dict[str, Any]:
         return {"in_features": self.in_features, "out_features": self.out_features, **super().config()}
