@@ -11,6 +11,7 @@ from support import uniform
 
 import kanopy as kp
 from kanopy import KANClassifier, KANRegressor
+from kanopy.tabular import committee_training
 from kanopy.tabular.committee import Committee, split
 
 BY_CHANCE = {"check_sample_weight_equivalence_on_dense_data": "batches are drawn at random, so equal only on average"}
@@ -155,14 +156,14 @@ def test_a_saved_estimator_is_the_same(tmp_path, kind):
 
 
 def test_ctrl_c_stops_the_caller_but_leaves_a_model(monkeypatch):
-    step, calls = torch.optim.AdamW.step, iter(range(200, -1, -1))
+    step, calls = committee_training.adamw, iter(range(200, -1, -1))
 
-    def interrupted(self):
+    def interrupted(*arguments, **options):
         if not next(calls):
             raise KeyboardInterrupt
-        step(self)
+        step(*arguments, **options)
 
-    monkeypatch.setattr(torch.optim.AdamW, "step", interrupted)
+    monkeypatch.setattr(committee_training, "adamw", interrupted)
     model, x = KANRegressor(random_state=0), uniform(200, 2)
     with pytest.raises(KeyboardInterrupt):
         model.fit(x, x[:, 0])

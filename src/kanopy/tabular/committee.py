@@ -90,12 +90,14 @@ class Committee(torch.nn.Module):
         # The floor keeps the products clear of denormal numbers, which are slow.
         gates = ((self._focus * self.attention).log_softmax(0) / 2).clamp(min=-12).exp()
         gates = gates.repeat_interleave(self.hidden or self.outputs, 1).unsqueeze(1)
-        return self._first_shapes @ (self.first_weights * gates)
+        return self._first_shapes.bmm(self.first_weights * gates)
 
     def _second_layer(self) -> tuple[Tensor, Tensor]:
         """Coefficients (members, hidden, size, outputs) and base weights."""
         scale = 1 / math.sqrt(self.hidden)
-        return (scale * self._second_shapes) @ self.second_weights, scale * self.second_base
+        return torch.nn.functional.linear(
+            self.second_weights.mT, scale * self._second_shapes
+        ).mT, scale * self.second_base
 
     def forward(self, x: Tensor) -> Tensor:
         operands = Operands(x, self._first_layer(), None, self.first_bias)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.optim.adamw import adamw
 
 from kanopy.network import KAN
 from kanopy.tabular.committee import Committee
@@ -21,6 +22,7 @@ _SURVEY_ROWS = 20_000  # from which the knots are placed
 _JUDGING_ROWS = 4000
 _RATE, _WARM_UP = 0.03, 50
 _TOLERANCE = 1.02  # the members' mean is at its best a little later than each member is
+_PATIENCE = 500  # steps. Waiting three times as long lowered the loss in 2 runs of 81, by 2% at most
 _FEW_ROWS, _BLUR = 600, 0.85
 _QUICK_WEIGHTS = 400_000  # past which a finer grid is not worth its time
 
@@ -94,6 +96,22 @@ class _Blur:
         return x + _BLUR * torch.randn(len(x), 1, generator=self._generator, dtype=x.dtype) * (one - other)
 
 
+class _AdamW:
+    """torch's update without its class, which takes a second to import and an eighth of a small table's step."""
+
+    def __init__(self, parameters: list[Any], decay: float) -> None:
+        self._parameters = parameters
+        self._moments = [[torch.zeros_like(each) for each in parameters] for _ in range(2)]
+        self._counts = [each.new_zeros(()) for each in parameters]
+        self._settings: Any = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "weight_decay": decay, "fused": True}
+
+    @torch.no_grad()
+    def step(self, loss: Tensor, rate: float) -> None:
+        gradients = [each.contiguous() for each in torch.autograd.grad(loss, self._parameters, materialize_grads=True)]
+        lists: Any = self._parameters, gradients, *self._moments, [], self._counts
+        adamw(*lists, lr=rate, amsgrad=False, maximize=False, **self._settings)
+
+
 class _Run:
     """Keeps the running average of the weights from the time when the held-out loss was about its lowest."""
 
@@ -104,6 +122,8 @@ class _Run:
         self._blur = _Blur(self._x, self._targets, self._generator) if plan.is_blurred else None
         order = torch.randperm(len(self._x), generator=self._generator)
         self._folds = order.argsort() % max(plan.members, _FOLDS)
+        is_seen = self._folds[:, None] != torch.arange(plan.members)
+        self._shares = self._weights[:, None] / (plan.batch * plan.members) * is_seen  # of a batch's loss
         self._judged = order[self._folds[order] < plan.members][:_JUDGING_ROWS]
         sizes = plan.grid, plan.members, plan.hidden, examples.outputs
         self._committee = Committee(self._x[order[:_SURVEY_ROWS]].numpy(), *sizes, self._generator).to(device)
@@ -114,12 +134,9 @@ class _Run:
     def steps(self) -> Iterator[float]:
         """Yields the share of them that is done, now and then."""
         plan, parameters, best_step = self._plan, list(self._committee.parameters()), 0
-        optimiser = torch.optim.AdamW(parameters, _RATE, (0.9, 0.99), weight_decay=plan.weight_decay, fused=True)
+        optimiser = _AdamW(parameters, plan.weight_decay)
         for step in range(1, plan.steps + 1):
-            optimiser.param_groups[0]["lr"] = _RATE * min(step / _WARM_UP, 1, 2 * (1 - (step - 1) / plan.steps))
-            optimiser.zero_grad()
-            self._add_gradient()
-            optimiser.step()
+            optimiser.step(self._batch_loss(), _RATE * min(step / _WARM_UP, 1, 2 * (1 - (step - 1) / plan.steps)))
             if step % 5 == 0 or step == plan.steps:
                 for mean, parameter in zip(self._average.parameters(), parameters, strict=True):
                     mean.lerp_(parameter.detach(), min(1, 50 / step))
@@ -127,19 +144,18 @@ class _Run:
                 if (loss := self._held_out_loss()) <= _TOLERANCE * self.lowest_loss:
                     self.lowest_loss, best_step = min(loss, self.lowest_loss), step
                     self.best = copy.deepcopy(self._average)
-                if step > 3 * best_step + 500:
+                if step > best_step + _PATIENCE:
                     return
                 yield step / plan.steps
 
     @torch.enable_grad()
-    def _add_gradient(self) -> None:
+    def _batch_loss(self) -> Tensor:
         rows = torch.randint(len(self._x), (self._plan.batch,), generator=self._generator)
-        x, targets = self._x[rows], self._targets[rows]
-        shares = self._weights[rows, None] * (self._folds[rows, None] != torch.arange(self._plan.members))
+        x, targets, shares = (each.index_select(0, rows) for each in (self._x, self._targets, self._shares))
         x, targets, shares = (
             each.to(self._device) for each in (self._blur(x, targets) if self._blur else x, targets, shares)
         )
-        (_losses(self._committee(x), targets) * shares).mean().backward()
+        return _losses(self._committee(x), targets).flatten() @ shares.flatten()
 
     def _held_out_loss(self) -> float:
         rows = self._judged
