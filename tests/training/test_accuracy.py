@@ -159,3 +159,23 @@ def test_lessons_that_end_between_knots_leave_the_earlier_ones_alone(grid, noise
         kp.fit(model, x, 2 + np.sin(9 * x) + generator.normal(0, noise, 200), adapt=False)
     x = np.linspace(-0.99, 0.99, 2000)
     assert rmse(model, x, 2 + np.sin(9 * x)) < 0.003 + noise
+
+
+def test_coarse_grids_first_find_rings_that_a_fine_grid_alone_misses():
+    x, fresh = uniform(1000, 2), uniform(1000, 2, 99)
+
+    def error(grids, seed):
+        kp.fit(model := kp.KAN([2, 3, 1], seed=seed, dtype=torch.float64), x, np.cos(5 * np.hypot(*x.T)), grids=grids)
+        return rmse(model, fresh, np.cos(5 * np.hypot(*fresh.T)))
+
+    gradual, at_once = (np.median([error(grids, seed) for seed in range(3)]) for grids in ([3, 5, 10, 20], [20]))
+    assert gradual < min(1e-4, at_once / 10)
+
+
+def test_a_fine_grid_helps_splines_far_more_than_relu_bumps():
+    x = np.linspace(-1, 1, 2000)
+    spline, bumps = (
+        kp.fit(kp.KAN([1, 1], basis(80), seed=0, dtype=torch.float64), x, np.sin(3 * x)).train_loss[-1] ** 0.5
+        for basis in (kp.BSpline, kp.ReLUBasis)
+    )
+    assert spline < 1e-7 < 1e-3 < bumps < 1e-2
