@@ -70,16 +70,15 @@ def predict(
     """Print CSV with a row for each row or picture, and the prediction last."""
     from kanopy import tabular, vision
 
-    loaded = tabular.load_predictor(model)
+    loaded = tabular.load_predictor(model, unless=vision.ImageClassifier)
     if isinstance(loaded, vision.ImageClassifier):
         labels, chances = zip(*vision.label_pictures(loaded, paths), strict=True)
         columns = {"file": list(map(str, paths)), "probability": [round(each, 4) for each in chances], "label": labels}
     elif len(paths) > 1:
         raise ValueError(f"{model} takes one table, but got {len(paths)} files")
     else:
-        predictor = loaded if isinstance(loaded, tabular.Predictor) else tabular.Predictor(loaded)
-        table = tabular.read_table(paths[0], predictor.names, decimal, dates, encoding, header_row, sheet)
-        columns, notes = tabular.predict_table(predictor, table)
+        table = tabular.read_table(paths[0], loaded.names, decimal, dates, encoding, header_row, sheet)
+        columns, notes = tabular.predict_table(loaded, table)
         sys.stderr.writelines(f"kanopy: {note}\n" for note in notes)
     tabular.write_csv(columns, sys.stdout, decimal)
 

@@ -98,9 +98,10 @@ class Predictor:
         return notes
 
 
-def load_predictor(path: Path) -> Any:
-    """As `load`, but an estimator comes as a `Predictor`, which spares the second that scikit-learn takes to import."""
-    return load_with(lambda module, estimator: Predictor(module, estimator["state"]) if estimator else module, path)
+def load_predictor(path: Path, unless: type) -> Any:
+    """A saved model as a `Predictor`, which spares the second that scikit-learn takes to import."""
+    loaded = load_with(lambda module, rest: Predictor(module, rest["state"]) if rest else module, path)
+    return loaded if isinstance(loaded, Predictor | unless) else Predictor(loaded)
 
 
 def predict_table(predictor: Predictor, table: Table) -> tuple[dict[str, Any], list[str]]:
