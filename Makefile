@@ -39,6 +39,7 @@ bench: .venv/bench.stamp
 	$(BIN)/python benchmarks/processes.py
 	$(BIN)/python benchmarks/sequences.py
 	$(BIN)/python benchmarks/exports.py
+	$(BIN)/python benchmarks/sweep.py
 	$(if $(DATA),$(BIN)/python benchmarks/graphs.py "$(DATA)")
 	$(if $(DATA),$(BIN)/python benchmarks/real_data.py "$(DATA)")
 	$(if $(DATA),$(BIN)/python benchmarks/tables.py "$(DATA)")

@@ -13,6 +13,7 @@ from functools import cache
 from pathlib import Path
 from pydoc_data.topics import topics
 
+import kan
 import numpy as np
 import pandas as pd
 import torch
@@ -80,10 +81,12 @@ def on_weights(rows: int) -> dict[str, Work]:
     model = kp.KAN([width, width, 1], seed=0)
     mlp = torch.nn.Sequential(torch.nn.Linear(width, width), torch.nn.Linear(width, 1))
     kp.save(model, f"{width}.kan")
+    kan.KAN([width, width, 1], auto_save=False, symbolic_enabled=False).saveckpt(f"pykan{width}")
     return {
         "KAN": lambda: kp.KAN([width, width, 1], seed=0),
         "save": lambda: kp.save(model, "saved.kan"),
         "load": lambda: kp.load(f"{width}.kan"),
+        "from_pykan": lambda: kp.from_pykan(f"pykan{width}"),
         "export to C": lambda: kp.export(model, "model.c"),
         "export to ONNX": lambda: kp.export(model, "model.onnx"),
         "nn.kanify": lambda: kp.nn.kanify(mlp),
@@ -104,14 +107,59 @@ def on_sequences(rows: int) -> dict[str, Work]:
     }
 
 
+def on_texts_and_images(rows: int) -> dict[str, Work]:
+    """Ten characters for each row, and an image for each ten."""
+    text, texts = "".join(topics.values())[: 10 * rows], kp.text
+    lines = [line[:60] for line in text.splitlines() if line.strip()]
+    pairs, pixels = [(line, line.upper()) for line in lines], random_pixels(rows // 10)
+    np.savez(path := Path(f"{rows}.npz"), x=pixels, y=np.arange(len(pixels)) % 3)
+    data, language = kp.vision.read_images(path), texts.fit_text(text[:3000], "gpt", "bspline", epochs=1).model
+    translator = texts.fit_translator(pairs[:100], "transformer", "bspline", epochs=1).model
+    return {
+        "text.fit_text, one epoch": lambda: texts.fit_text(text, "gpt", "bspline", epochs=1),
+        "text.fit_text, n-gram": lambda: texts.fit_text(text, "ngram"),
+        "text.text_loss": lambda: texts.text_loss(language, text[:3000] * (rows // 300)),
+        "text.generate, a hundredth as much": lambda: texts.generate(language, text[:5], length=rows // 10),
+        "text.fit_translator, one epoch": lambda: texts.fit_translator(pairs, "transformer", "bspline", epochs=1),
+        "text.translate, a tenth of the lines": lambda: texts.translate(translator, lines[::10]),
+        "text.bleu": lambda: texts.bleu(lines, lines[::-1]),
+        "vision.read_images": lambda: kp.vision.read_images(path),
+        "vision.fit_images, one epoch": lambda: kp.vision.fit_images(data, epochs=1),
+    }
+
+
+def random_pixels(count: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(256, size=(count, 28, 28), dtype=np.uint8)
+
+
+def on_equations(rows: int) -> dict[str, Work]:
+    """The rows are measurements, from which a constant is found."""
+    points = np.random.default_rng(rows).uniform(0, 1, (rows, 2))
+    problem = kp.pde.Problem(
+        domain={"x": (0, 1), "t": (0, 1)},
+        equations="u_t = 0.2*u_xx - k*u",
+        conditions={"boundary": "u = 0", "t = 0": "u = sin(pi*x)"},
+        constants={"k": 1.0},
+        data=(points, np.sin(np.pi * points[:, 0]) * np.exp(-(0.2 * np.pi**2 + 0.6) * points[:, 1])),
+    )
+    solution = kp.pde.solve(problem, seed=0)
+    return {
+        "pde.solve": lambda: kp.pde.solve(problem, seed=0),
+        "pde.Solution.predict": lambda: solution.predict(points),
+        "pde.solve, and its formula": lambda: kp.pde.solve(problem, seed=0).formula(),
+    }
+
+
 def commands(rows: int) -> dict[str, Work]:
     """On ten times the rows, so 3,000 or 300,000, and a text of as many characters."""
     (x, y), help_text = table(10 * rows), "".join(topics.values())[: 10 * rows]
     frame = pd.DataFrame(x.round(5), columns=list("abcdef")).assign(y=y.round(5))
     frame.to_csv(f"{rows}.csv", index=False)
     Path(f"{rows}.txt").write_text(help_text)
-    Path(f"{rows}.en").write_text("\n".join(line[:60] for line in help_text.splitlines() if line.strip()))
-    pixels = np.random.default_rng(0).integers(256, size=(rows // 10, 28, 28), dtype=np.uint8)
+    lines = [line[:60] for line in help_text.splitlines() if line.strip()]
+    Path(f"{rows}.en").write_text("\n".join(lines))
+    Path(f"{rows}-some.en").write_text("\n".join(lines[::10]))
+    pixels = random_pixels(rows // 10)
     np.savez(f"{rows}.npz", x=pixels, y=np.arange(len(pixels)) % 3)
     pictures = [f"{rows}-{number}.png" for number in range(len(pixels))]
     for name, picture in zip(pictures, pixels, strict=True):
@@ -132,13 +180,14 @@ def commands(rows: int) -> dict[str, Work]:
         "kanopy text train, one epoch": run("text train #.txt --kan bspline --epochs 1 --out #-text.kan"),
         "kanopy text generate": run(f"text generate #-text.kan --length {rows // 10}"),
         "kanopy translate train, one epoch": run("translate train #.en #.en --kan bspline --epochs 1 --out #-en.kan"),
+        "kanopy translate run": run("translate run #-en.kan #-some.en"),
     }
 
 
 def seconds(work: Work) -> float:
     """Quick work is run again, to leave out imports and compilation."""
     times = []
-    while len(times) < 3 and sum(times) < 2:
+    while len(times) < 3 and sum(times) < 3:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
@@ -155,6 +204,13 @@ def sweep(title: str, jobs: Callable[[int], dict[str, Work]], words: list[str]) 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        groups = {"Rows": on_rows, "Edges": on_weights, "Positions": on_sequences, "Commands": commands}
+        groups = {
+            "Rows": on_rows,
+            "Edges": on_weights,
+            "Positions": on_sequences,
+            "Equations": on_equations,
+            "Texts and images": on_texts_and_images,
+            "Commands": commands,
+        }
         for title, jobs in groups.items():
             sweep(title, jobs, sys.argv[1:] or [""])
