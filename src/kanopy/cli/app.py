@@ -1,5 +1,6 @@
 """The list of commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
 import gc
 import sys
 
@@ -26,10 +27,16 @@ for name, summary, (train, use) in (
 app.command()(export.export)
 
 
+def _skip_last_collection() -> None:
+    if not {"triton", "onnx"} & set(sys.modules):  # their bindings would list every object that is left
+        gc.freeze()
+
+
 def main() -> None:
     """Bad input ends in one line on standard error and a non-zero exit."""
-    # The libraries bring many objects that never die. Searching them for garbage costs half a second a command.
+    # The libraries bring many objects that never die. Searching them for garbage costs a second a command.
     gc.set_threshold(2000, 20, 100)
+    atexit.register(_skip_last_collection)
     try:
         app(prog_name="kanopy")
     except (OSError, ValueError) as error:
