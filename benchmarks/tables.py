@@ -1,6 +1,7 @@
 """The estimators against gradient boosting, an explainable boosting machine and an MLP, all at their defaults."""
 
 import argparse
+import ctypes
 import time
 import warnings
 from pathlib import Path
@@ -85,6 +86,7 @@ def scale(names: list[str]) -> None:
     for rows, columns in (1_000_000, 20), (2000, 1000):
         (x, y), (fresh_x, fresh_y) = (datasets.make_friedman1(rows, columns, noise=1, random_state=n) for n in (1, 2))
         for name in (each for each in MODELS[:2] if each in names):
+            ctypes.CDLL(None).malloc_trim(0)  # or a fit would reuse, unseen, what the last one freed
             model, start = build(name, False, 0), time.perf_counter()
             memory = peak_megabytes(lambda model=model, x=x, y=y: model.fit(x, y))
             fitted = time.perf_counter()

@@ -2,6 +2,7 @@ import io
 import json
 import re
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -245,3 +246,8 @@ def test_predict_does_without_scikit_learn(tmp_path):
 def test_a_command_that_loads_triton_ends_in_silence():
     """Its bindings list every object that outlives the interpreter."""
     assert not run_python("import triton, kanopy.cli; kanopy.cli.main()", "--help").stderr
+
+
+def test_the_version_and_whole_summaries_are_shown(kanopy):
+    assert kanopy("--version") == f"kanopy {version('kanopy')}\n"
+    assert "...\n" not in kanopy("--help").split("Commands:")[1]

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import sys
+from typing import Annotated
 
 import typer
 
@@ -16,15 +17,30 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in demo.demo, tables.fit, tables.predict, tables.report, tables.formula, equations.solve, images.images:
-    app.command()(command)
+    app.command(short_help=command.__doc__)(command)  # or the list of commands would cut it short
 for name, summary, (train, use) in (
     ("text", "Train a language model on a text, and generate more.", (text.train, text.generate)),
     ("translate", "Train a translator on pairs of sentences, and run it.", (translate.train, translate.run)),
 ):
     app.add_typer(group := typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None), name=name)
-    group.command()(train)
-    group.command()(use)
+    group.command(short_help=train.__doc__)(train)
+    group.command(short_help=use.__doc__)(use)
 app.command()(export.export)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print("kanopy", version("kanopy"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
+) -> None:
+    pass
 
 
 def _skip_last_collection() -> None:
