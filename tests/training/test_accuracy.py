@@ -179,3 +179,15 @@ def test_a_fine_grid_helps_splines_far_more_than_relu_bumps():
         for basis in (kp.BSpline, kp.ReLUBasis)
     )
     assert spline < 1e-7 < 1e-3 < bumps < 1e-2
+
+
+def test_a_node_with_very_narrow_knots_does_not_stall_the_others():
+    x, model = uniform(300, 2), kp.KAN([2, 3, 1], seed=0, dtype=torch.float64)
+    kp.fit(model, x, exp_sin(x), optimizer=kp.Adam(20), seed=0)
+    with torch.no_grad():
+        for weights in model.layers[0].parameters():
+            weights[..., 0] *= 1e-6
+    model = kp.refine(model, x, knots="range")
+    model.layers[1].coefficients.data[0].normal_(0, 0.01)
+    kp.fit(model, x, exp_sin(x))
+    assert rmse(model, x, exp_sin(x)) < 0.01

@@ -15,6 +15,7 @@ from kanopy.training.task import Objective, Score, State, Step, Steps, assign_we
 _WINDOW = 5  # steps whose gains are held against the tolerance together
 _STEPS_PER_EVIDENCE = 4  # weighing it costs about as much as a step
 _CORRECTIONS, _GOOD_SHARE = 3, 0.9  # of one step, until it gains this much of what it promised
+_NARROW, _USUAL_WIDTH = 0.5, 4.0  # of a hidden node's knots
 _ROUNDING = 1e-29  # a balanced loss that float64 cannot improve on
 
 
@@ -78,6 +79,7 @@ class _DampedSearch:
         self.damping = damping = max(self.damping, 1e-15 * diagonal.max().item(), 1e-300)
         # A weight that the data hardly touch is hardly damped, so the penalty can smooth it at once.
         shape = diagonal / (diagonal + 1e-3 * diagonal.median() + 1e-300) + 1e-6
+        self._damp_narrow_nodes(shape)
         brakes = self._brakes(diagonal)
         for attempt in range(1, 11):
             added = torch.add(brakes, shape, alpha=damping)
@@ -97,6 +99,16 @@ class _DampedSearch:
             damping *= 2**attempt
         assign_weights(self._parameters, weights)
         return 0.0
+
+    def _damp_narrow_nodes(self, shape: Tensor) -> None:
+        """Sparsity leaves nodes whose knots span next to nothing. A step that suits the others would throw such a node
+        far past them, so that every step had to be tiny."""
+        for layer, widths in self._task.sum_widths():
+            if widths.min() < _NARROW:
+                factors = (_USUAL_WIDTH / widths).square().where(widths < _NARROW, 0).to(shape)
+                for each in layer.coefficients, layer.base_weight, layer.bias:
+                    if each is not None and each.requires_grad:
+                        shape[self._equations.columns[each]] += factors.expand(each.shape).flatten()
 
     def _brakes(self, diagonal: Tensor) -> Tensor:
         """More damping, on the weights that would change a local layer's curves away from the rows."""

@@ -1,15 +1,17 @@
 """What an optimiser works on, and what it gives back."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 from torch.nn import Module, Parameter
 
-from kanopy.bases import BSpline
+from kanopy.bases import BSpline, GridBasis
 from kanopy.nn import KANLinear
 from kanopy.training.data import Batch, Data
 from kanopy.training.linearisation import NormalEquations, RowEquations
@@ -50,6 +52,10 @@ class Objective(ABC):
     def local_layer(self) -> KANLinear | None:
         """The layer, if there is one, whose curves should stay as they are away from the rows."""
         return None
+
+    def sum_widths(self) -> Iterator[tuple[KANLinear, Tensor]]:
+        """Layers, and for each of their sums the width of the knots on which the next layer has curves of it."""
+        yield from ()
 
     def _penalties(self) -> list[Smoothing | Sparsity]:
         return [self.smoothing, self.sparsity] if self.sparsity else [self.smoothing]
@@ -97,6 +103,14 @@ class Task(Objective):
         if self.adapts or len(layers) > 1 or self.smoothing.layers or self.sparsity or type(layers[0]) is not KANLinear:
             return None
         return layers[0] if isinstance(layers[0].basis, BSpline) and layers[0].coefficients.requires_grad else None
+
+    def sum_widths(self) -> Iterator[tuple[KANLinear, Tensor]]:
+        model: Any = self.model
+        for index, (layer, after) in enumerate(pairwise(model.layers)):
+            if isinstance(after.basis, GridBasis):
+                low, high = after.basis.bounds()
+                widths = (high - low).where(after.weights()[0].flatten(1).any(1).cpu(), math.inf)
+                yield layer, widths[[node for node, sums in enumerate(model.sums_of_nodes(index)) for _ in sums]]
 
     @property
     def rows(self) -> int:
