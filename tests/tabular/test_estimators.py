@@ -204,3 +204,13 @@ def test_rows_of_next_to_no_weight_do_not_reach_the_categories_means():
     y = np.where(is_sound, levels[codes], 3 * uniform(2000, 1)[::-1, 0])
     model = KANRegressor(steps=200, random_state=0).fit(table, y, sample_weight=is_sound + 1e-9)
     assert model.score(table, levels[codes]) > 0.98
+
+
+@pytest.mark.parametrize("networks", [1, 2])
+@pytest.mark.parametrize("mode", [torch.inference_mode, torch.no_grad, lambda: torch.autocast("cpu")])
+def test_the_callers_mode_does_not_reach_the_training(mode, networks):
+    x, model = uniform(100, 2), KANRegressor(networks=networks, hidden=2, steps=20, random_state=0)
+    wanted = model.fit(x, x[:, 0]).predict(x)
+    with mode():
+        model.fit(x, x[:, 0])
+    assert np.array_equal(model.predict(x), wanted)

@@ -113,6 +113,8 @@ class KANEstimator(BaseEstimator):
             raise ValueError("fitting needs two rows with a weight above zero, but got 1 sample or none")
         return frame, weights
 
+    @torch.inference_mode(False)
+    @torch.autocast("cpu", enabled=False)
     def _fit(self, frame: pd.DataFrame, targets: NDArray[Any], weights: Array, outputs: int) -> tuple[KAN, bool]:
         """The network, on targets as `Examples` holds them, and whether Ctrl-C cut its training short."""
         members = whole_number("networks", self.networks, 1, 32)
