@@ -159,6 +159,25 @@ def test_a_module_of_ones_own_in_onnx(exported):
     assert_close(exported(model, "onnx", x, example=x[:1]), kp.predict(model, x), 1e-5)
 
 
+@pytest.mark.parametrize("shape", [lambda x: np.exp(-8 * (x + 1)), lambda x: np.exp(-2000 * x**2)])
+def test_a_curve_that_is_mostly_zero_passes_the_check(exported, shape):
+    model, x = kp.KAN([1, 1], seed=0), np.linspace(-1, 1, 3000, dtype="float32")[:, None]
+    kp.fit(model, x, shape(x), grids=[60])
+    assert_close(exported(model, "onnx", x), kp.predict(model, x), 1e-5)
+
+
+def test_whole_numbers_as_a_networks_example_and_a_numpy_dtype(exported):
+    model, x = kp.KAN([2, 1], seed=0), uniform(5, 2)
+    assert_close(exported(model, "onnx", x, example=[[1, 2]], dtype=np.float64), kp.predict(model, x), 1e-6)
+
+
+def test_a_layer_without_a_bias_in_c_and_a_kept_activation(exported):
+    model, x = kp.KAN([2, 1], seed=0), uniform(5, 2)
+    model.layers[0] = kp.nn.KANLinear(2, 1, bias=False)
+    model.last = model(torch.rand(3, 2))
+    assert_close(exported(model, "c", x), kp.predict(model, x), 1e-6)
+
+
 def test_names_stay_text_in_c(tmp_path):
     names = ['"}; int evil; /*', "*/ \\", "a??/", "line\n#error", "é1 %s", "{{ 7 * 7 }}", "int"]
     kp.export(kp.KAN([7, 1], input_names=names, output_names=["// y"]), tmp_path / "m.c", name="pump")
@@ -187,10 +206,11 @@ def test_refusals_name_the_cause_and_leave_an_earlier_file(tmp_path):
         (kp.nn.KANConv1d(1, 1, 1), {"to": "c"}, "KANConv1d"),
         (bessel, {"to": "c"}, "'j0'"),
         (bessel, {"to": "onnx"}, "'j0'"),
+        (kp.nn.KANGRU(3, 4), {"to": "onnx", "example": torch.rand(5, 2, 3)}, "batch_first"),
         (diverged, {"to": "c"}, "bias is not finite"),
     ]:
         with pytest.raises(ValueError, match=message):
             kp.export(model, path, **options)
-    with pytest.raises(TypeError, match="fitted estimator"):
+    with pytest.raises(TypeError, match="has not been fitted"):
         kp.export(kp.KANRegressor(), path, "c")
     assert path.read_text() == "earlier"

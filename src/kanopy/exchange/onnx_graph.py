@@ -17,11 +17,12 @@ from kanopy.exchange.encoder import Encoder
 from kanopy.exchange.onnx_edits import drop_traces, narrow_rare_functions, read_categories_as_text
 from kanopy.exchange.subject import Subject
 from kanopy.network import KAN
-from kanopy.nn import KANLinear
+from kanopy.nn import EdgeLayer, KANLinear
 from kanopy.vision import ImageClassifier
 
 _OPSET = 18
-_ROWS = 2  # to trace with: PyTorch takes a size of 1 as fixed
+_TRACED_ROWS = 2  # PyTorch takes a size of 1 as fixed
+_ROWS, _IMAGES = 64, 5  # to check with
 
 
 class _Estimator(torch.nn.Module):
@@ -52,8 +53,10 @@ def onnx_model(subject: Subject, example: Any) -> onnx.ModelProto:
     if encoder:
         module, inputs = _Estimator(subject, encoder).eval(), _table_inputs(encoder)
     else:
-        inputs = _own_inputs(module, subject.dtype) if example is None else _given_inputs(example, subject.dtype)
-    model = _traced(module, inputs)
+        inputs = (
+            _own_inputs(module, subject.dtype) if example is None else _given_inputs(example, module, subject.dtype)
+        )
+    model = _traced(module, {name: _resized(each, _TRACED_ROWS) for name, each in inputs.items()})
     drop_traces(model)
     narrow_rare_functions(model)
     _check(model, module, inputs)
@@ -65,30 +68,42 @@ def onnx_model(subject: Subject, example: Any) -> onnx.ModelProto:
 
 def _table_inputs(encoder: Encoder) -> dict[str, Tensor]:
     x = torch.ones(_ROWS, len(encoder.numeric), dtype=encoder.dtype)
-    codes = torch.zeros(_ROWS, len(encoder.categorical), dtype=torch.int64)
+    x[1::2] = torch.nan  # empty cells stand for typical values
+    codes = (
+        torch.arange(_ROWS).unsqueeze(1)
+        % torch.tensor([len(each.categories) + 1 for each in encoder.categorical]).long()
+    )
     return {name: each for name, each in {"x": x, "codes": codes}.items() if each.numel()}
 
 
 def _own_inputs(module: Any, dtype: torch.dtype) -> dict[str, Tensor]:
     def uniform(*shape: int) -> Tensor:
-        return torch.rand(_ROWS, *shape, dtype=dtype, generator=torch.Generator().manual_seed(0))
+        return torch.rand(*shape, dtype=dtype, generator=torch.Generator().manual_seed(0))
+
+    def across(layer: KANLinear, inputs: int) -> Tensor:
+        low, high = layer.basis.bounds()
+        return low.min().item() + (high.max() - low.min()).item() * (1.2 * uniform(_ROWS, inputs) - 0.1)
 
     if isinstance(module, KAN):
-        return {"x": module.input_shift + module.input_scale * uniform(module.widths[0])}
+        return {"x": module.input_shift + module.input_scale * across(module.layers[0], module.widths[0])}
     if isinstance(module, KANLinear):
-        return {"x": uniform(module.in_features)}
+        return {"x": across(module, module.in_features)}
     if isinstance(module, ImageClassifier):
-        return {"x": module.pixel_range[1] * uniform(*module.shape)}
-    raise ValueError(f"to export a {type(module).__name__}, pass a batch of its inputs to kanopy.export as example=")
+        return {"x": module.pixel_range[1] * uniform(_IMAGES, *module.shape)}
+    raise ValueError(
+        f"a {type(module).__name__} exports only from Python: pass a batch of its inputs to kanopy.export as example="
+    )
 
 
-def _given_inputs(example: Any, dtype: torch.dtype) -> dict[str, Tensor]:
+def _given_inputs(example: Any, module: torch.nn.Module, dtype: torch.dtype) -> dict[str, Tensor]:
     tensors = [as_tensor("example", each).cpu() for each in (example if isinstance(example, tuple) else [example])]
     if len({len(each) for each in tensors}) != 1 or not len(tensors[0]):
         raise ValueError(f"the examples need one batch size, but have shapes {[tuple(each.shape) for each in tensors]}")
     names = ["x"] if len(tensors) == 1 else [f"x{number + 1}" for number in range(len(tensors))]
+    takes_reals = isinstance(module, KAN | EdgeLayer | ImageClassifier)  # whole numbers may be another module's tokens
+    rows = min(max(len(tensors[0]), _TRACED_ROWS + 1), _ROWS)
     return {
-        name: _resized(each.to(dtype) if each.is_floating_point() else each, _ROWS)
+        name: _resized(each.to(dtype) if takes_reals or each.is_floating_point() else each, rows)
         for name, each in zip(names, tensors, strict=True)
     }
 
@@ -123,14 +138,15 @@ def _traced(module: torch.nn.Module, inputs: dict[str, Tensor]) -> onnx.ModelPro
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
-        cause = str(error.__cause__ or error).strip().splitlines()[0]
+        cause = " ".join(str(error.__cause__ or error).strip().split("\n\n")[0].split())[:300]
+        if any(getattr(each, "batch_first", True) is False for each in module.modules()):
+            cause += "; every input needs the batch first, so see to batch_first"
         raise ValueError(f"PyTorch cannot trace the {type(module).__name__} into ONNX: {cause}") from error
     return program.model_proto
 
 
 def _check(model: onnx.ModelProto, module: torch.nn.Module, inputs: dict[str, Tensor]) -> None:
     """On another batch size than was traced."""
-    inputs = {name: _resized(each, _ROWS + 1) for name, each in inputs.items()}
     try:
         session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
         got = session.run(["y"], {each.name: inputs[each.name].numpy() for each in session.get_inputs()})[0]
@@ -142,5 +158,7 @@ def _check(model: onnx.ModelProto, module: torch.nn.Module, inputs: dict[str, Te
     with torch.no_grad():
         wanted = _FirstOutput(module)(*inputs.values()).numpy()
     size = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
+    if isinstance(module, KAN):  # the rows may all have missed a narrow peak
+        size = max(size, module.output_scale.abs().max().item())
     if got.shape != wanted.shape or not np.allclose(got, wanted, 0, 1e-3 * size, equal_nan=True):
         raise ValueError(f"traced into ONNX, the {type(module).__name__} no longer gives the same outputs")

@@ -14,11 +14,11 @@ from kanopy.exchange.pykan_files import SavedLayer, read_model
 from kanopy.functions import Function, find_function
 from kanopy.network import KAN, LayerParts, Named
 
-_SHARED_NAMES = (
-    "x x^2 x^3 x^4 x^5 1/x 1/x^2 1/x^3 1/x^4 1/x^5 sqrt x^0.5 exp log abs sin cos tan tanh sgn "
+# pykan's own. Any other name is a user's, and may mean something else than the library's function of that name.
+_NAMES = (
+    "x x^2 x^3 x^4 x^5 1/x 1/x^2 1/x^3 1/x^4 1/x^5 sqrt x^0.5 1/sqrt(x) 1/x^0.5 exp log abs sin cos tan tanh sgn "
     "arcsin arccos arctan arctanh gaussian"
 )
-_FUNCTIONS = {name: name for name in _SHARED_NAMES.split()} | {"1/sqrt(x)": "1/sqrt", "1/x^0.5": "1/sqrt"}
 
 
 @torch.no_grad()
@@ -66,8 +66,8 @@ def _named(name: str, constants: Tensor, own: Mapping[str, Function], layer: int
         return Named(own[name], constants)
     if name == "x^1.5":
         return Named(find_function("x^p"), pad(constants, (0, 1), value=1.5))
-    if name in _FUNCTIONS:
-        return Named(find_function(_FUNCTIONS[name]), constants)
+    if name in _NAMES.split():
+        return Named(find_function(name), constants)
     raise ValueError(
         f"an edge of layer {layer} is named {name!r}, and pykan saves no more of it than that: pass a "
         "kanopy.Function of that name in functions=[...]"

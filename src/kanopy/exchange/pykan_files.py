@@ -55,6 +55,8 @@ class SavedModel:
 
 
 def read_model(prefix: str | PathLike[str]) -> SavedModel:
+    if not isinstance(prefix, str | PathLike):
+        raise TypeError(f"prefix must be a path, but got a {type(prefix).__name__}; in pykan, call saveckpt(prefix)")
     stem = (
         str(prefix) if Path(f"{prefix}{_CONFIG}").exists() else str(prefix).removesuffix(_CONFIG).removesuffix(_STATE)
     )

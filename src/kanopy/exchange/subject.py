@@ -76,7 +76,7 @@ class Subject:
             network, name = _copy(table.network, dtype)
             return cls(network, _table_interface(table, name), table.encoding)
         if not isinstance(model, Module):
-            advice = "; pass its model" * hasattr(model, "model")
+            advice = "; pass its model" * hasattr(model, "model") + " that has not been fitted" * hasattr(model, "fit")
             raise TypeError(f"export takes a module or a fitted estimator, not a {type(model).__name__}{advice}")
         network, name = _copy(model, dtype)
         if isinstance(model, ImageClassifier):
@@ -102,8 +102,11 @@ def _table_interface(table: Predictor, dtype: str) -> Interface:
 def _copy(model: Module, dtype: torch.dtype | str | None) -> tuple[Module, str]:
     if dtype is None:
         dtype = "float64" if any(each.dtype == torch.float64 for each in model.parameters()) else "float32"
-    name = one_of("dtype", str(dtype).removeprefix("torch."), ("float32", "float64"))
-    network = copy.deepcopy(model).to("cpu", getattr(torch, name)).eval().requires_grad_(False)
+    name = one_of("dtype", getattr(dtype, "__name__", str(dtype)).removeprefix("torch."), ("float32", "float64"))
+    # An activation that the module has kept is tied to a graph, which deepcopy refuses.
+    held = (each for part in model.modules() for each in vars(part).values() if isinstance(each, torch.Tensor))
+    network = copy.deepcopy(model, {id(each): each.detach() for each in held if not each.is_leaf})
+    network.to("cpu", getattr(torch, name)).eval().requires_grad_(False)
     for label, values in network.named_parameters():
         if not values.isfinite().all():
             raise ValueError(f"the model's {label} is not finite in {name}")

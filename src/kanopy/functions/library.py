@@ -89,6 +89,8 @@ _SPELLINGS = {
     "sgn": "sign",
     "ln": "log",
     "x^0.5": "sqrt",
+    "1/sqrt(x)": "1/sqrt",
+    "1/x^0.5": "1/sqrt",
 }
 
 

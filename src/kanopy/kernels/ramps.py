@@ -22,7 +22,7 @@ def output(edges: Edges, operands: Operands) -> Tensor:
     (x, coefficients, base_weight, bias, scale, _), table = operands, edges.basis
     assert coefficients is not None
     is_plain = edges.stencil is None and not edges.order and scale is None  # a convolution would gain nothing
-    if not (is_plain and isinstance(table, Table) and _are_worth_it(table, coefficients)):
+    if not (is_plain and isinstance(table, Table) and _can_and_should_ramp(table, coefficients)):
         return reference.output(edges, operands)
     middle = table.pieces.shape[1] // 2
     table = _mirrored_below(table, middle)
@@ -42,7 +42,7 @@ def output(edges: Edges, operands: Operands) -> Tensor:
     return y.T if bias is None else y.T + bias
 
 
-def _are_worth_it(table: Table, coefficients: Tensor) -> bool:
+def _can_and_should_ramp(table: Table, coefficients: Tensor) -> bool:
     _, cells, powers, _ = table.pieces.shape
     is_continuous = powers > 1
     return is_continuous and cells * (_RAMP_COST + coefficients.shape[2]) <= _LOOK_UP_COST

@@ -65,6 +65,8 @@ class KANLinear(EdgeLayer):
 
     def curves(self, x: Tensor) -> Tensor:
         """Every edge's value, (rows, inputs, outputs), for x of shape (rows, inputs)."""
+        if x.shape[1:] != (self.in_features,):
+            raise ValueError(f"x must have shape (rows, {self.in_features}), but has shape {tuple(x.shape)}")
         (coefficients, base_weight, _), line = self.weights(), (max(len(x), 1),)
         apart = Stencil(self.in_features, line, line, (1,), (1,), (0,))  # one tap, and a group for each input
         values = self.sum_edges(

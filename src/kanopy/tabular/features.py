@@ -64,7 +64,14 @@ class Source:
     def spellings(self) -> dict[str, int]:
         """Each category's place, under its own name and the likeliest others."""
         names = pd.Series([*self.categories, *sorted(NO_VALUE)], dtype=object)
-        others = names.str.lower(), names.str.upper(), names.str.title(), " " + names, names + " "
+        others = (
+            names.str.lower(),
+            names.str.upper(),
+            names.str.title(),
+            names.str.capitalize(),
+            " " + names,
+            names + " ",
+        )
         names = pd.concat([names, *others, names.str.normalize("NFD")], ignore_index=True)
         found = {name: int(code) for name, code in zip(names, self._codes(as_labels(names)), strict=True) if code >= 0}
         return {f"{name}.0": code for name, code in found.items() if name.lstrip("-").isdigit()} | found
