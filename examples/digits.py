@@ -59,7 +59,7 @@ def run(figure: str = "digits.png", folder: Path | None = None, epochs: int = 20
     table, page = pd.DataFrame.from_dict(results, "index"), Figure((11, 3.5), layout="constrained")
     for axes, (title, column) in zip(page.subplots(1, 3, sharey=True), table[::-1].items(), strict=True):
         axes.plot(column, column.index, "o")
-        axes.set(title=title, xscale="linear" if title == "accuracy" else "log")
+        axes.set(title=title, xlim=(None if title == "accuracy" else 0, None))
     page.savefig(figure)
     return table
 
