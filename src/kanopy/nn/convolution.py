@@ -131,9 +131,10 @@ class _KANConv(EdgeLayer):
 
     def _takes_patches(self) -> bool:
         """Whether each pixel meets one tap, and the taps can pass for more inputs because all share one basis."""
+        if self.stride != self.kernel_size or self.groups > 1 or max(self.dilation) > 1:
+            return False
         basis = self.edges().basis
-        is_shared = isinstance(basis, Recurrence) or (isinstance(basis, Table) and len(basis.pieces) == 1)
-        return self.stride == self.kernel_size and self.groups == max(self.dilation) == 1 and is_shared
+        return isinstance(basis, Recurrence) or (isinstance(basis, Table) and len(basis.pieces) == 1)
 
     def _by_patches(self, x: Tensor, out_shape: tuple[int, ...], weights: list[Any]) -> Tensor:
         """One dense layer, in place of a convolution for each tap."""
