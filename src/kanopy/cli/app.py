@@ -16,7 +16,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in demo.demo, tables.fit, tables.predict, tables.report, tables.formula, equations.solve, images.images:
+_ON_TABLES = tables.fit, tables.predict, tables.report, tables.formula
+for command in demo.demo, *_ON_TABLES, equations.solve, images.images, export.export:
     app.command(short_help=command.__doc__)(command)  # or the list of commands would cut it short
 for name, summary, (train, use) in (
     ("text", "Train a language model on a text, and generate more.", (text.train, text.generate)),
@@ -25,7 +26,6 @@ for name, summary, (train, use) in (
     app.add_typer(group := typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None), name=name)
     group.command(short_help=train.__doc__)(train)
     group.command(short_help=use.__doc__)(use)
-app.command()(export.export)
 
 
 def _print_version(is_asked: bool) -> None:

@@ -52,10 +52,10 @@ def onnx_model(subject: Subject, example: Any) -> onnx.ModelProto:
             raise ValueError(f"SciPy computes the function {function.name!r}; for ONNX give it one in PyTorch too")
     if encoder:
         module, inputs = _Estimator(subject, encoder).eval(), _table_inputs(encoder)
+    elif example is None:
+        inputs = _own_inputs(module, subject.dtype)
     else:
-        inputs = (
-            _own_inputs(module, subject.dtype) if example is None else _given_inputs(example, module, subject.dtype)
-        )
+        inputs = _given_inputs(example, module, subject.dtype)
     model = _traced(module, {name: _resized(each, _TRACED_ROWS) for name, each in inputs.items()})
     drop_traces(model)
     narrow_rare_functions(model)

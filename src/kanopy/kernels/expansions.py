@@ -15,7 +15,8 @@ class Table(NamedTuple):
     """Piecewise polynomials, of which only `taps` neighbours are non-zero in any cell.
 
     The window of live functions moves up by one from cell to cell, and stands still over the spare cells, which lie
-    half at each end. The two outermost cells hold straight lines. Unless the pieces are constants, a basis's join up.
+    half at each end. The two outermost cells hold straight lines. A basis's functions are continuous, unless their
+    pieces are constants.
     """
 
     size: int

@@ -80,7 +80,7 @@ def score_edges(model: KAN, x: Tensor) -> list[EdgeScores]:
         rounding = 10 * torch.finfo(model.input_shift.dtype).eps
         deviations = edges.deviation().where(edges.deviation() > rounding * edges.mean().abs(), 0)
         rates = (node_scores / nodes.deviation()).where(nodes.deviation() > rounding * nodes.mean().abs(), 0)
-        owners = [node for node, sums in enumerate(model.sums_of_nodes(index)) for _ in sums]
+        owners = model.nodes_of_sums(index)
         results.append(EdgeScores(deviations * rates[owners] * leverage.mean().sqrt(), edges.mean()))
         node_scores = results[-1].scores.sum(1)
     return results[::-1]

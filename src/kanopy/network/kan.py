@@ -110,6 +110,10 @@ class KAN(torch.nn.Module):
         """For each node after a layer, the layer's outputs that it is made from."""
         return sums_of_nodes(self.widths[layer + 1], self.arities[layer])
 
+    def nodes_of_sums(self, layer: int) -> list[int]:
+        """For each of a layer's outputs, the node that it goes into."""
+        return [node for node, sums in enumerate(self.sums_of_nodes(layer)) for _ in sums]
+
     def sources(self, layer: int) -> list[int]:
         """The nodes, or for the first layer the columns, that a layer takes."""
         return list(self.columns) if self.columns and not layer else list(range(self.widths[layer]))

@@ -95,9 +95,9 @@ class Committee(torch.nn.Module):
     def _second_layer(self) -> tuple[Tensor, Tensor]:
         """Coefficients (members, hidden, size, outputs) and base weights."""
         scale = 1 / math.sqrt(self.hidden)
-        return torch.nn.functional.linear(
-            self.second_weights.mT, scale * self._second_shapes
-        ).mT, scale * self.second_base
+        # One matrix product, where `@` would make a small one for each node.
+        coefficients = torch.nn.functional.linear(self.second_weights.mT, scale * self._second_shapes).mT
+        return coefficients, scale * self.second_base
 
     def forward(self, x: Tensor) -> Tensor:
         operands = Operands(x, self._first_layer(), None, self.first_bias)

@@ -22,7 +22,7 @@ _SURVEY_ROWS = 20_000  # from which the knots are placed
 _JUDGING_ROWS = 4000
 _RATE, _WARM_UP = 0.03, 50
 _TOLERANCE = 1.02  # the members' mean is at its best a little later than each member is
-_PATIENCE = 500  # steps. Waiting three times as long lowered the loss in 2 runs of 81, by 2% at most
+_PATIENCE = 500  # steps. Going on to three times the best step lowered the loss in 2 runs of 81, by 2% at most
 _FEW_ROWS, _BLUR = 600, 0.85
 _QUICK_WEIGHTS = 400_000  # past which a finer grid is not worth its time
 

@@ -22,7 +22,7 @@ from kanopy.tabular.feature_learning import MAX_FEATURES, learn_features
 from kanopy.tabular.features import Features
 from kanopy.tabular.numbers import Array
 from kanopy.tabular.single_network import single_network, train_single
-from kanopy.training import find_device, predict
+from kanopy.training import find_device
 
 MAX_OUTPUTS = 100
 _SCORED_EDGES = 10**8  # rows times edges, for the importances
@@ -89,7 +89,7 @@ class KANEstimator(BaseEstimator):
         """The features that `network_` takes."""
         check_is_fitted(self)
         frame = self._frame(X, reset=False)
-        return pd.DataFrame(np.concatenate(list(self.features_.chunks(frame))), frame.index, self.features_.names())
+        return pd.DataFrame(self.features_.of(frame), frame.index, self.features_.names())
 
     def _frame(self, x: Any, reset: bool) -> pd.DataFrame:
         if not isinstance(x, pd.DataFrame):
@@ -154,8 +154,7 @@ class KANEstimator(BaseEstimator):
 
     def _outputs(self, x: Any) -> Array:
         check_is_fitted(self)
-        chunks = self.features_.chunks(self._frame(x, reset=False))
-        return np.concatenate([predict(self.network_, each) for each in chunks])
+        return self.features_.through(self.network_, self._frame(x, reset=False))
 
     def parts(self) -> tuple[KAN, dict[str, Any]]:
         """For `save`: the network, and all else as JSON."""

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from kanopy.network import KAN
 from kanopy.tabular.cells import NO_VALUE, Column, plain
 from kanopy.tabular.columns import Kind, Spelling, as_kind, as_labels
 from kanopy.tabular.numbers import Array
+from kanopy.training import predict
 
 _NUMBERS_AT_ONCE = 1_000_000
 CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
@@ -136,6 +138,13 @@ class Features:
                 name += "'"
             names[name] = None
         return list(names)
+
+    def of(self, frame: pd.DataFrame) -> Array:
+        return np.concatenate(list(self.chunks(frame)))
+
+    def through(self, network: KAN, frame: pd.DataFrame) -> Array:
+        """The network's outputs, without holding all the features at once."""
+        return np.concatenate([predict(network, each) for each in self.chunks(frame)])
 
     def chunks(self, frame: pd.DataFrame) -> Iterator[Array]:
         columns = [each.read(column) for (_, column), each in zip(frame.items(), self.sources, strict=True)]

@@ -67,12 +67,12 @@ class Predictor:
             return np.empty((0, self.network.widths[-1]))
         if not self.encoding:
             return predict(self.network, inputs.to_numpy())
-        outputs = np.concatenate([predict(self.network, each) for each in self.encoding.chunks(inputs)])
+        outputs = self.encoding.through(self.network, inputs)
         return torch.from_numpy(outputs).softmax(1).numpy() if self.classes else outputs
 
     def features(self, inputs: pd.DataFrame) -> Array:
         """What the network takes."""
-        return np.concatenate(list(self.encoding.chunks(inputs))) if self.encoding else inputs.to_numpy()
+        return self.encoding.of(inputs) if self.encoding else inputs.to_numpy()
 
     def output_names(self) -> list[str]:
         return self.classes or self.targets or [f"y{number + 1}" for number in range(self.network.widths[-1])]

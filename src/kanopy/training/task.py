@@ -110,7 +110,7 @@ class Task(Objective):
             if isinstance(after.basis, GridBasis):
                 low, high = after.basis.bounds()
                 widths = (high - low).where(after.weights()[0].flatten(1).any(1).cpu(), math.inf)
-                yield layer, widths[[node for node, sums in enumerate(model.sums_of_nodes(index)) for _ in sums]]
+                yield layer, widths[model.nodes_of_sums(index)]
 
     @property
     def rows(self) -> int:
