@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import tomllib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -24,6 +25,12 @@ import kanopy as kp
 
 ROWS = 300, 30_000
 EDGE = 0, 1, 2
+COOLING = """
+domain = { x = [0, 1], t = [0, 1] }
+equations = ["u_t = 0.2*u_xx - k*u"]
+conditions = { boundary = "u = 0", "t = 0" = "u = sin(pi*x)" }
+constants = { k = 1.0 }
+"""
 
 
 @cache
@@ -36,6 +43,24 @@ def table(rows: int) -> tuple[np.ndarray, np.ndarray]:
 def network(rows: int) -> kp.KAN:
     kp.fit(model := kp.KAN([6, 7, 1], seed=1), *table(rows))
     return model
+
+
+def prose(characters: int) -> tuple[str, list[str]]:
+    """Python's own help, and the starts of its lines."""
+    text = "".join(topics.values())[:characters]
+    return text, [line[:60] for line in text.splitlines() if line.strip()]
+
+
+def save_images(path: Path, count: int) -> np.ndarray:
+    pixels = np.random.default_rng(0).integers(256, size=(count, 28, 28), dtype=np.uint8)
+    np.savez(path, x=pixels, y=np.arange(count) % 3)
+    return pixels
+
+
+def measurements(rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Of the solution of `COOLING` for k = 0.6."""
+    points = np.random.default_rng(rows).uniform(0, 1, (rows, 2))
+    return points, np.sin(np.pi * points[:, 0]) * np.exp(-(0.2 * np.pi**2 + 0.6) * points[:, 1])
 
 
 def on_rows(rows: int) -> dict[str, Work]:
@@ -100,19 +125,28 @@ def on_sequences(rows: int) -> dict[str, Work]:
         return lambda: layer(*inputs)[0].sum().backward()
 
     return {
+        "nn.KANLinear": step(kp.nn.KANLinear(24, 24), steps),
+        "nn.KANConv2d": step(kp.nn.KANConv2d(20, 24, 3, padding=1), steps.unflatten(2, (4, 6))),
+        "nn.KANConv3d": step(kp.nn.KANConv3d(20, 24, 3, padding=1), steps.unflatten(2, (2, 3, 4))),
+        "nn.KANRNN": step(kp.nn.KANRNN(24, 24, batch_first=True), steps),
+        "nn.KANGRU": step(kp.nn.KANGRU(24, 24, batch_first=True), steps),
         "nn.KANLSTM": step(kp.nn.KANLSTM(24, 24, batch_first=True), steps),
+        "nn.KANMultiheadAttention": step(kp.nn.KANMultiheadAttention(24, 4, batch_first=True), steps, steps, steps),
+        "nn.KANAdditiveAttention": step(kp.nn.KANAdditiveAttention(24, 24, 24), steps, steps),
+        "nn.KANDecoderBlock": step(kp.nn.KANDecoderBlock(24, 4, 48), steps, steps),
         "nn.KANEncoderBlock": step(kp.nn.KANEncoderBlock(24, 4, 48), steps),
         "nn.KANConv1d, patches": step(kp.nn.KANConv1d(20, 48, 8, stride=8), steps),
         "nn.GraphKAN": step(kp.nn.GraphKAN([24, 24, 4]), steps.flatten(0, 1), edges),
+        "nn.GraphKAN, GIN": step(kp.nn.GraphKAN([24, 24, 4], "gin"), steps.flatten(0, 1), edges),
     }
 
 
 def on_texts_and_images(rows: int) -> dict[str, Work]:
     """Ten characters for each row, and an image for each ten."""
-    text, texts = "".join(topics.values())[: 10 * rows], kp.text
-    lines = [line[:60] for line in text.splitlines() if line.strip()]
-    pairs, pixels = [(line, line.upper()) for line in lines], random_pixels(rows // 10)
-    np.savez(path := Path(f"{rows}.npz"), x=pixels, y=np.arange(len(pixels)) % 3)
+    (text, lines), texts, file = prose(10 * rows), kp.text, Path(f"{rows}.txt")
+    pairs = [(line, line.upper()) for line in lines]
+    file.write_text(text)
+    save_images(path := Path(f"{rows}.npz"), rows // 10)
     data, language = kp.vision.read_images(path), texts.fit_text(text[:3000], "gpt", "bspline", epochs=1).model
     translator = texts.fit_translator(pairs[:100], "transformer", "bspline", epochs=1).model
     return {
@@ -123,44 +157,37 @@ def on_texts_and_images(rows: int) -> dict[str, Work]:
         "text.fit_translator, one epoch": lambda: texts.fit_translator(pairs, "transformer", "bspline", epochs=1),
         "text.translate, a tenth of the lines": lambda: texts.translate(translator, lines[::10]),
         "text.bleu": lambda: texts.bleu(lines, lines[::-1]),
+        "text.read_text, read_lines, read_pairs": lambda: texts.read_pairs(file, file),
+        "text.plot_attention": lambda: texts.plot_attention(translator, lines[1]).savefig("attention.png"),
         "vision.read_images": lambda: kp.vision.read_images(path),
         "vision.fit_images, one epoch": lambda: kp.vision.fit_images(data, epochs=1),
     }
 
 
-def random_pixels(count: int) -> np.ndarray:
-    return np.random.default_rng(0).integers(256, size=(count, 28, 28), dtype=np.uint8)
-
-
 def on_equations(rows: int) -> dict[str, Work]:
     """The rows are measurements, from which a constant is found."""
-    points = np.random.default_rng(rows).uniform(0, 1, (rows, 2))
-    problem = kp.pde.Problem(
-        domain={"x": (0, 1), "t": (0, 1)},
-        equations="u_t = 0.2*u_xx - k*u",
-        conditions={"boundary": "u = 0", "t = 0": "u = sin(pi*x)"},
-        constants={"k": 1.0},
-        data=(points, np.sin(np.pi * points[:, 0]) * np.exp(-(0.2 * np.pi**2 + 0.6) * points[:, 1])),
-    )
+    points, values = measurements(rows)
+    problem = kp.pde.Problem(**tomllib.loads(COOLING), data=(points, values))
     solution = kp.pde.solve(problem, seed=0)
     return {
         "pde.solve": lambda: kp.pde.solve(problem, seed=0),
         "pde.Solution.predict": lambda: solution.predict(points),
+        "pde.Solution.residual_at": lambda: solution.residual_at(points),
         "pde.solve, and its formula": lambda: kp.pde.solve(problem, seed=0).formula(),
     }
 
 
 def commands(rows: int) -> dict[str, Work]:
     """On ten times the rows, so 3,000 or 300,000, and a text of as many characters."""
-    (x, y), help_text = table(10 * rows), "".join(topics.values())[: 10 * rows]
+    (x, y), (text, lines) = table(10 * rows), prose(10 * rows)
     frame = pd.DataFrame(x.round(5), columns=list("abcdef")).assign(y=y.round(5))
     frame.to_csv(f"{rows}.csv", index=False)
-    Path(f"{rows}.txt").write_text(help_text)
-    lines = [line[:60] for line in help_text.splitlines() if line.strip()]
+    Path(f"{rows}.txt").write_text(text)
+    np.savetxt(f"{rows}-u.csv", np.column_stack(measurements(rows)), delimiter=",", header="x,t,u", comments="")
+    Path(f"{rows}.toml").write_text(f'{COOLING}data = "{rows}-u.csv"')
     Path(f"{rows}.en").write_text("\n".join(lines))
     Path(f"{rows}-some.en").write_text("\n".join(lines[::10]))
-    pixels = random_pixels(rows // 10)
-    np.savez(f"{rows}.npz", x=pixels, y=np.arange(len(pixels)) % 3)
+    pixels = save_images(Path(f"{rows}.npz"), rows // 10)
     pictures = [f"{rows}-{number}.png" for number in range(len(pixels))]
     for name, picture in zip(pictures, pixels, strict=True):
         Image.fromarray(picture).save(name)
@@ -170,6 +197,8 @@ def commands(rows: int) -> dict[str, Work]:
         return lambda: subprocess.run(command, check=True, capture_output=True)
 
     return {
+        "kanopy demo, of one size": run("demo"),
+        "kanopy solve, on a tenth of the rows": run("solve #.toml"),
         "kanopy fit": run("fit #.csv --target y --out #.kan"),
         "kanopy predict": run("predict #.kan #.csv"),
         "kanopy report": run("report #.kan #.csv"),
