@@ -1,8 +1,11 @@
 """A device called "mock" that holds CPU data, and refuses what CUDA refuses: mixed devices, NumPy and CPU generators.
 
 Import this before building anything, in a process of its own, then pass device="mock". `is_cpu` and `is_cuda` are
-both False, so code for `device.type == "cuda"`, autocast and torch.compile are not covered.
+both False, so code for `device.type == "cuda"`, autocast and torch.compile are not covered. With MOCK_LACKS_FLOAT64
+set, it refuses that dtype, as Apple's GPUs do.
 """
+
+import os
 
 import torch
 from torch.utils._pytree import tree_leaves, tree_map
@@ -19,6 +22,8 @@ class Mock(torch.Tensor):
 
     @staticmethod
     def __new__(cls, held):
+        if held.dtype == torch.float64 and "MOCK_LACKS_FLOAT64" in os.environ:
+            raise TypeError("the mock device has no float64")
         self = torch.Tensor._make_wrapper_subclass(
             cls, held.shape, held.stride(), held.storage_offset(), dtype=held.dtype, device=DEVICE
         )

@@ -43,8 +43,12 @@ def check_finite(name: str, tensor: Tensor, dtype: torch.dtype = torch.float64) 
 
 def column_names(x: Any) -> list[str] | None:
     """Those of a DataFrame, if they are different strings."""
-    names = list(getattr(x, "columns", ()))
+    names = list(getattr(x, "column_names" if hasattr(type(x), "column_names") else "columns", ()))
     return names if names and all(isinstance(each, str) for each in names) and len(set(names)) == len(names) else None
+
+
+def select_columns(x: Any, names: list[str]) -> Any:
+    return x.select(names) if hasattr(type(x), "select") else x[names]  # polars and Arrow, or pandas
 
 
 def default_names(count: int) -> list[str]:

@@ -1,6 +1,7 @@
 import io
 import json
 import re
+import subprocess
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -143,6 +144,45 @@ def test_a_model_of_decimal_commas_does_not_guess_at_a_point(kanopy):
         "fit", "t.csv", "--target", "yield", "--hidden", "0", "--out", "m.kan", table=FRAME.to_csv(sep=";", decimal=",")
     )
     assert "pass --decimal" in kanopy("predict", "m.kan", "t.csv", table="air temp\tdose\n2.500\t0\n")
+
+
+@pytest.mark.parametrize("source", ["-", "/dev/stdin"])
+def test_rows_come_through_a_pipe(kanopy, model, source):
+    command = [sys.executable, "-m", "kanopy", "predict", model, source]
+    assert subprocess.run(command, input=CLEAN, capture_output=True, text=True).stdout == kanopy(
+        "predict", model, "t.csv"
+    )
+
+
+@pytest.mark.parametrize("command", ["fit --hidden 0 --networks 1", "formula"])
+@pytest.mark.parametrize(
+    "training", ["x,y\n" + "{0} kg,{0}.5 m\n", "x,y\nkg,m\n" + "{0},{0}.5\n"], ids=["cells", "row"]
+)
+def test_a_model_from_a_file_remembers_its_units(kanopy, command, training):
+    *head, row = training.splitlines(keepends=True)
+    kanopy(
+        *command.split(),
+        "t.csv",
+        "--target",
+        "y",
+        "--out",
+        "m.kan",
+        table="".join([*head, *map(row.format, range(30))]),
+    )
+    assert kanopy("predict", "m.kan", "t.csv", table="x\n7 kg\n").startswith("x,predicted_y\n7 kg,7.")
+    for table in "x\n7 lb\n", "x\nlb\n7\n":
+        assert "'kg'" in kanopy("predict", "m.kan", "t.csv", table=table)
+    assert "'m'" in kanopy("report", "m.kan", "t.csv", table="x,y\n7,3 ft\n8,4 ft\n")
+
+
+def test_times_with_offsets_go_through_fit_report_and_predict(kanopy):
+    times = pd.date_range("2024-03-25", periods=200, freq="h", tz="Europe/Berlin").map(pd.Timestamp.isoformat)
+    kanopy(
+        "fit", "t.csv", "--target", "y", "--out", "m.kan", table=pd.DataFrame({"t": times, "y": range(200)}).to_csv()
+    )
+    rows = kanopy("predict", "m.kan", "t.csv", table="t\n2024-03-29T11:00Z\n2024-03-29T20:00+09:00\n").splitlines()[1:]
+    first, second = (float(row.split(",")[1]) for row in rows)
+    assert first == second == pytest.approx(108, abs=2) and Path("m-report.html").exists()
 
 
 def test_text_stays_text_and_nothing_is_overwritten(kanopy, model):

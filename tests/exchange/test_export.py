@@ -2,6 +2,7 @@ import ctypes
 import json
 import subprocess
 import uuid
+from functools import reduce
 
 import numpy as np
 import onnx
@@ -10,6 +11,8 @@ import pandas as pd
 import pytest
 import sympy
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from support import BASES, uniform
 
 import kanopy as kp
@@ -141,6 +144,44 @@ def test_categories_and_dates_in_onnx(tmp_path, columns):
     ]
     with pytest.raises(ValueError, match=f"column '{columns[0]}' is a .*ONNX"):
         kp.export(model, tmp_path / "m.c")
+
+
+LABELS = ["", "Male", "New York", "Straße", "Zürich", "AA", "aa", "3", "-2.5", "0", "a.b", "(x|y)*", "007x"]
+
+
+@pytest.fixture(scope="module")
+def on_labels(tmp_path_factory):
+    times = pd.date_range("2024", periods=10 * len(LABELS), freq="5h", tz="Asia/Tokyo")
+    table, path = pd.DataFrame({"time": times, "label": LABELS * 10}), tmp_path_factory.mktemp("onnx") / "m.onnx"
+    kp.export(model := kp.KANRegressor(steps=5, random_state=0).fit(table, range(len(table))), path)
+    return model, onnxruntime.InferenceSession(path)
+
+
+EDITS = [str.upper, str.swapcase, "  {}\t".format, "\xa0{}".format, "0{}".format, "x{}".format, "{}\n".format]
+EDITS += [f"{{}}{ending}".format for ending in (".", ".0", "0", ",0", ",000", "_")]
+EDITS += [
+    lambda text, old=old, new=new: text.replace(old, new)
+    for old, new in (" _", (" ", "  "), ".,", "a\uff41", ("ü", "u\u0308"))
+]
+
+
+@settings(max_examples=400)
+@given(st.sampled_from([*LABELS, "n/a", "NULL"]), st.lists(st.sampled_from(EDITS), max_size=3))
+def test_onnx_knows_a_category_by_the_same_spellings_as_predict(on_labels, label, edits):
+    (model, session), label = on_labels, reduce(lambda text, edit: edit(text), edits, label)
+    time = pd.Timestamp("2024-01-05T09:00Z")
+    inputs = {"x": np.full((2, 1), time.timestamp() / 86400), "categories": np.array([[label], ["Male"]], object)}
+    wanted = model.predict(pd.DataFrame({"time": time, "label": [label, "Male"]}))
+    assert_close(session.run(None, inputs)[0][:, 0], wanted, 1e-9)
+
+
+@both_formats
+@pytest.mark.parametrize("estimator", [kp.KANRegressor(steps=5), kp.KANClassifier(steps=5)], ids=str)
+def test_an_infinite_cell_which_predict_refuses_gives_nan(exported, to, estimator):
+    x = uniform(30, 2)
+    estimator.fit(x, x[:, 0] > 0)
+    x[:2] = [[np.inf, 0], [0, -np.inf]]
+    assert np.isnan(exported(estimator, to, x)).all(1).tolist() == [True] * 2 + [False] * 28
 
 
 def test_an_image_classifier_in_onnx(exported, tmp_path):

@@ -158,7 +158,6 @@ def test_the_operator_passes_torchs_checks(name):
         "silu",
         None,
         "numba",
-        None,
     )
     assert set(torch.library.opcheck(torch.ops.kanopy.sum_edges, arguments).values()) == {"SUCCESS"}
 

@@ -1,5 +1,6 @@
 """What can be known of the GPU paths without a GPU. Triton runs in other processes, as it reads its mode on import."""
 
+import copy
 from pathlib import Path
 
 import gpu_checks
@@ -41,6 +42,49 @@ def test_triton_is_refused_where_it_cannot_run():
         kp.nn.KANLinear(2, 2, backend="triton")(torch.rand(3, 2))
 
 
+@pytest.mark.parametrize(("dtype", "reach"), [(torch.bfloat16, 3), (torch.float16, 1000)], ids=str)
+@pytest.mark.parametrize("backend", ["torch", "reference"])
+@pytest.mark.parametrize("is_autocast", [False, True])
+def test_half_precision_costs_only_its_own_rounding_on_a_fine_grid(dtype, reach, backend, is_autocast):
+    for layer, shape in (
+        (kp.nn.KANLinear(8, 4, kp.BSpline(500), backend=backend), (64, 8)),
+        (kp.nn.KANConv1d(3, 4, 3, basis=kp.BSpline(500), backend=backend), (4, 3, 9)),
+    ):
+        layer.to(torch.float32 if is_autocast else dtype)
+        x = (reach * (2 * torch.rand(shape) - 1)).to(dtype)
+        with torch.autocast("cpu", dtype, enabled=is_autocast):
+            y = layer(x.requires_grad_())
+        exact = copy.deepcopy(layer).double()(wide := x.detach().double().requires_grad_())
+        slopes = (torch.autograd.grad(values.sum(), at)[0] for values, at in ((y, x), (exact, wide)))
+        for ours, expected in (y, exact), slopes:
+            assert (ours - expected).norm() < torch.finfo(dtype).eps * expected.norm()
+
+
+def test_a_convolution_on_a_gpu_is_a_matrix_product_and_so_follows_its_switch_for_tf32(monkeypatch):
+    layer, x = kp.nn.KANConv2d(4, 6, (3, 2), padding=(4, 1), dilation=2, groups=2), torch.randn(3, 4, 2, 5)
+    expected, layer.backend = gpu_checks.results(layer, x, 1), "torch"
+    monkeypatch.delattr(torch.nn.functional, "conv2d")
+    torch.testing.assert_close(gpu_checks.results(layer, x, 1), expected, rtol=1e-4, atol=1e-4)
+
+
+def test_a_backend_is_no_part_of_a_saved_or_exported_model(tmp_path):
+    model, x = kp.KAN([2, 3, 1], seed=0, backend="triton"), torch.rand(5, 2)
+    kp.save(model, tmp_path / "m")
+    kp.export(model, tmp_path / "m.onnx")
+    assert (kp.predict(kp.load(tmp_path / "m"), x) == kp.predict(kp.KAN([2, 3, 1], seed=0), x)).all()
+
+
+def test_the_default_optimiser_trains_a_model_on_triton():
+    pytest.importorskip("triton")
+    code = """
+        import torch, kanopy as kp
+        x, model = torch.rand(20, 2), kp.KAN([2, 3, 1], seed=0, backend="triton")
+        assert kp.fit(model, x, x.sum(1)).optimizer == "lm"
+        assert abs(kp.predict(model, x)[:, 0] - x.sum(1).numpy()).max() < 1e-2
+    """
+    run_python(code, TRITON_INTERPRET="1")
+
+
 def test_triton_in_its_interpreter():
     pytest.importorskip("triton")
     code = """
@@ -54,8 +98,8 @@ def test_triton_in_its_interpreter():
     assert "NaN and infinity" in run_python(code, BENCHMARKS, TRITON_INTERPRET="1").stderr
 
 
-@pytest.mark.parametrize(("capability", "most_shared", "half"), [(80, 163, "float32"), (90, 227, "bfloat16")])
-def test_triton_compiles_ahead_of_time(capability, most_shared, half, tmp_path):
+@pytest.mark.parametrize(("capability", "most_shared", "precision"), [(80, 163, "ieee"), (90, 227, "tf32")])
+def test_triton_compiles_ahead_of_time(capability, most_shared, precision, tmp_path):
     """Each launch that the launchers make is compiled in place of being run."""
     pytest.importorskip("triton")
     code = """
@@ -77,16 +121,18 @@ def test_triton_compiles_ahead_of_time(capability, most_shared, half, tmp_path):
             print(kernel.fn.__module__, kernel.fn.__name__, len(compiled.asm["cubin"]), compiled.metadata.shared)
 
         JITFunction.run = compile_instead
+        torch.backends.cuda.matmul.fp32_precision = sys.argv[2]
         for grid in 5, 128:
-            layer, x, half = kp.nn.KANLinear(16, 128, kp.BSpline(grid)), torch.rand(8, 16), getattr(torch, sys.argv[2])
-            edges = layer.edges()._replace(half=None if half == torch.float32 else half)
-            operands = Operands(x, *layer.weights(), None if edges.half else x, torch.rand(8, 128))
+            layer, x = kp.nn.KANLinear(16, 128, kp.BSpline(grid)), torch.rand(8, 16)
+            edges, scale = layer.edges(), None if sys.argv[2] == "tf32" else x
+            operands = Operands(x, *layer.weights(), scale, torch.rand(8, 128))
             with torch.no_grad():
                 launch.forward(edges, operands), launch.backward(edges, operands, True, True)
         launch._expand(edges.basis, x)
     """
     lines = [
-        each.split() for each in run_python(code, capability, half, TRITON_CACHE_DIR=str(tmp_path)).stdout.splitlines()
+        each.split()
+        for each in run_python(code, capability, precision, TRITON_CACHE_DIR=str(tmp_path)).stdout.splitlines()
     ]
     assert len({tuple(each[:2]) for each in lines}) == 7
     assert all(int(size) > 1000 and int(shared) <= most_shared * 1024 for *_, size, shared in lines), lines

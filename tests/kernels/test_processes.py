@@ -89,3 +89,28 @@ def test_no_writable_folder_for_the_cache():
     """
         + CHECK
     )
+
+
+def test_without_openmp_one_pool_serves_every_launch(monkeypatch):
+    layer, x = kp.nn.KANLinear(50, 20), torch.randn(1000, 50)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(threads, "_parallel", None)
+    layer(x)
+    monkeypatch.setattr(ThreadPoolExecutor, "__init__", None)
+    step(layer, x)
+
+
+def test_a_damaged_cache_is_compiled_again(tmp_path):
+    code = """
+        import numpy, torch, kanopy as kp
+        from kanopy.discovery import machine
+        machine._raise_to(numpy.full(1, 3.0), 2.0, out := numpy.empty(1))
+        print(out, kp.nn.KANLinear(4, 2, generator=torch.Generator().manual_seed(0))(torch.ones(4)).tolist())
+    """
+    expected = run_python(code, NUMBA_CACHE_DIR=str(tmp_path)).stdout
+    for pattern, spoil in ("*.nbi", lambda _: b""), ("*.nbc", lambda old: old[:900] + bytes(900) + old[1800:]):
+        for path in tmp_path.rglob(pattern):
+            path.write_bytes(spoil(path.read_bytes()))
+        done = run_python(code, NUMBA_CACHE_DIR=str(tmp_path))
+        assert done.stdout == expected and "compiling" in done.stderr
+    assert not run_python(code, NUMBA_CACHE_DIR=str(tmp_path)).stderr

@@ -121,6 +121,30 @@ def test_a_bad_file_is_named(spoil, message, path):
         kp.load(path)
 
 
+def test_no_flipped_bit_gives_another_model(path):
+    kp.save(model := kp.KAN([2, 1], kp.BSpline(2), seed=0, input_names=["a", "b"]), path)
+    whole, refused = path.read_bytes(), 0
+    for place in range(len(whole)):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 1 << place % 8]) + whole[place + 1 :])
+        try:
+            loaded = kp.load(path)
+        except ValueError:
+            refused += 1
+        else:  # such as in the spaces that pad the header
+            assert_close(state_of(loaded), state_of(model), rtol=0, atol=0)
+            assert loaded.input_names == ["a", "b"]
+    assert refused > 0.98 * len(whole)
+
+
+def test_a_large_damaged_file_is_refused_before_it_reaches_the_users_module(path):
+    kp.save(torch.nn.Linear(1000, 1000), path)
+    path.write_bytes(path.read_bytes()[:-4] + bytes(4))
+    before = state_of(own := torch.nn.Linear(1000, 1000))
+    with pytest.raises(ValueError, match="is damaged"):
+        kp.load(path, into=own)
+    assert_close(state_of(own), before)
+
+
 def test_a_crash_while_saving_leaves_the_earlier_file(path, monkeypatch):
     def fail(_):
         raise OSError(28, "No space left on device")

@@ -1,13 +1,17 @@
+import bz2
+import csv
+import gzip
 import io
+import lzma
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kanopy.tabular import read_table, write_csv
-from kanopy.tabular.columns import as_kind, as_labels, kind_of, without_markers
+from kanopy.tabular.columns import as_labels, kind_of, read_column, without_markers
 
 FRAME = pd.DataFrame(
     {
@@ -40,6 +44,13 @@ def assert_is_the_frame(frame):
         "sep=;\n" + FRAME.to_csv(index=False, sep=";", decimal=","),
         "Prices, by day\n\n" + CLEAN,
         "price\n" + CLEAN,
+        "# run 4, day, price, site, count\n" + CLEAN,
+        "# day,price,site,run\n" + CLEAN + "# the end\n",
+        "# from the lab\n# " + CLEAN,
+        "```csv\n" + CLEAN + "```\n",
+        CLEAN.replace("\n", "\n,$,,-\n", 1),
+        CLEAN.replace("\n", "\n[UTC],[EUR],,[pieces]\n", 1),
+        FRAME.assign(price=["1234.5", "0.25-", "", "\uff11e6"]).to_csv(index=False),
         "Of:,price,2024\n" + CLEAN,
         FRAME.assign(count=["1 kg", "20 kg", "3,000 kg", "4kg"]).to_csv(index=False),
         FRAME.assign(count=["0:00:01", "12:00:20 AM", "0:50", "0 days 00:00:04"]).to_csv(index=False),
@@ -51,7 +62,6 @@ def assert_is_the_frame(frame):
         FRAME.to_csv(index=False, date_format="%B %d, %Y"),
         FRAME.to_csv(index=False, date_format="%d-%b-%y 12:00 AM"),
         FRAME.to_csv(index=False, date_format="%Y/%m/%d"),
-        FRAME.to_csv(index=False, date_format="%Y-%m-%dT00:00:00+02:00"),
         FRAME.to_csv(index=False, float_format="{:,}".format),
         FRAME.assign(price=["$1,234.50", "($0.25)", "-", "$1,000,000"]).to_csv(index=False),
         FRAME.assign(
@@ -114,6 +124,58 @@ def test_a_long_row_is_refused_though_it_ends_in_an_empty_cell(tmp_path):
         read(tmp_path, "price,b,c\n1,x,\n2,500,y,\n3,z,\n")
 
 
+def test_a_quote_that_is_never_closed_swallows_no_rows(tmp_path):
+    with pytest.raises(ValueError, match="quote in row 2"):
+        read(tmp_path, 'price,note\n1,"a\n2,b\n')
+
+
+def test_a_first_row_with_a_stray_cell_is_no_row_of_units(tmp_path):
+    with pytest.raises(ValueError, match="row 2, column 'price': 'tbc'"):
+        read(tmp_path, "price,name\ntbc,Ann\n1,Bo\n2,Cy\n")
+
+
+def test_spaces_split_cells_where_the_names_show_it(tmp_path):
+    assert read(tmp_path, "#  n  price\n  1 \t200\n2 300 \n").to_dict("list") == {"n": [1, 2], "price": [200, 300]}
+    assert read(tmp_path, "x y\n1 200\n2 300\n", ["x y"]).to_dict("list") == {"x y": [1200, 2300]}
+    assert read(tmp_path, "price\n1 200\n2 300\n", [], width=1).to_dict("list") == {"price": [1200, 2300]}
+    assert list(read(tmp_path, "x y\n1 200\n2 300\n", [], width=2)) == ["x", "y"]
+    with pytest.raises(ValueError, match="pass --separator"):
+        read(tmp_path, "x y\n1 200\n2 300\n", [], width=1)
+    assert list(read(tmp_path, "x y\n1 200\n2 300\n", [], width=1, separator=",")) == ["x y"]
+
+
+def test_long_decimals_are_read_exactly(tmp_path):
+    values = np.random.default_rng(0).normal(size=200) * 1e-5
+    for gap in "", "-,1\n":
+        text = "price,n\n" + "".join(f"{each:.25f},1\n" for each in values) + gap
+        assert read(tmp_path, text)["price"].dropna().tolist() == values.tolist()
+
+
+@settings(max_examples=300)
+@given(
+    separator=st.sampled_from(",;\t| "),
+    decimal=st.sampled_from(".,"),
+    dates=st.sampled_from(["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d-%b-%y", "%d.%m.%Y"]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    above=st.sampled_from(["", "\ufeff", "Prices by day\n\n", "# price, run 4\n", "# site;price\n#\n"]),
+    units=st.booleans(),
+    below=st.sampled_from(["", "\n\n", "# end\n"]),
+    line_end=st.sampled_from(["\n", "\r\n", "\r"]),
+    ending=st.sampled_from(["", ".gz", ".bz2", ".xz"]),
+)
+def test_any_way_of_saving_a_table_gives_the_same_values(
+    tmp_path_factory, separator, decimal, dates, quoting, above, units, below, line_end, ending
+):
+    frame = FRAME.replace({"site": {"": "NA"}})
+    text = frame.to_csv(index=False, sep=separator, decimal=decimal, date_format=dates, quoting=quoting, na_rep="NA")
+    text = text.replace("\n", f"\n{separator.join(['-', 'EUR', '-', 'kg'])}\n", units)
+    path = tmp_path_factory.mktemp("table") / f"t.csv{ending}"
+    pack = {".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress}.get(ending, bytes)
+    path.write_bytes(pack((above + text + below).replace("\n", line_end).encode()))
+    got = read_table(path, ["price"]).frame(dict.fromkeys(FRAME))
+    assert_is_the_frame(got.assign(site=without_markers(got["site"])))
+
+
 def test_one_column_of_decimal_commas(tmp_path):
     assert read(tmp_path, "price\n1,5\n2,25\n3\n")["price"].tolist() == [1.5, 2.25, 3]
 
@@ -122,7 +184,7 @@ def test_one_column_of_decimal_commas(tmp_path):
 def test_grouped_amounts(cents, marks):
     cells = pd.Series([f"{each / 100:,.2f}".translate(str.maketrans(",.", marks)) for each in cents])
     assert kind_of(cells) == "number"
-    np.testing.assert_allclose(as_kind(cells, "number"), np.array(cents) / 100, rtol=1e-14)
+    np.testing.assert_allclose(read_column(cells, "number")[0], np.array(cents) / 100, rtol=1e-14)
 
 
 def test_labels():

@@ -103,6 +103,15 @@ def test_bleu_is_the_mean_precision_with_a_price_on_brevity():
     assert kp.text.bleu(["一二三四十"], ["一二三四五六"]) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("validation", [None, PAIRS[:5]])
+def test_the_pairs_that_are_scored_have_no_other_use(validation):
+    corpus = Corpus.of(PAIRS, validation, 0)
+    assert corpus.test and not set(corpus.test) & {*corpus.train, *corpus.validation}
+    rare = [(f"one {chr(0x4E00 + number)}", "eins") for number in range(90)]
+    corpus = Corpus.of(rare, validation, 0)
+    assert len(corpus.vocabulary.unknown_characters(source for source, _ in corpus.test)) == len(corpus.test) == 5
+
+
 def test_neither_long_sources_nor_a_huge_line_swell_the_work():
     corpus = Corpus.of([("one " * 200, "ja")] * 3000 + [("".join(map(chr, range(0x4E00, 0x9000))), "nein")], None, 0)
     assert len(corpus.vocabulary) < 30 and "line 3001" in corpus.notes[0]

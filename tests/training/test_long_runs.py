@@ -6,15 +6,16 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
-from support import run_python, uniform
+from support import run_python, state_of, uniform
 from torch.utils.data import DataLoader, TensorDataset
 
 import kanopy as kp
-from kanopy.training import checkpoint
+from kanopy.training import checkpoint, processes
 
 X = uniform(301, 2)
 Y = np.exp(np.sin(3 * X[:, 0]) + X[:, 1] ** 2) + 0.05 * uniform(301, 1, 1)[:, 0]
@@ -89,6 +90,104 @@ def test_a_checkpoint_of_something_else_is_refused_and_kept(tmp_path):
         with pytest.raises(ValueError, match=message):
             call()
     assert path.read_bytes() == before
+
+
+def scaled_error(factor):
+    return lambda prediction, targets: (prediction - factor * targets).square().mean()
+
+
+def rows_of(targets):
+    return DataLoader(TensorDataset(torch.tensor(X), torch.tensor(targets)), 64)
+
+
+class Tempered(torch.nn.Linear):
+    def __init__(self, temperature):
+        super().__init__(2, 1)
+        self.temperature = temperature
+
+    def forward(self, x):
+        return super().forward(x) / self.temperature
+
+
+def seeded_module(seed):
+    torch.manual_seed(seed)
+    return torch.nn.Linear(2, 1)
+
+
+def pretrained(sign):
+    kp.fit(model := kp.KAN([2, 1], seed=0), X, sign * Y, optimizer=kp.LevenbergMarquardt(1))
+    return model
+
+
+@pytest.mark.parametrize(
+    ("arguments", "values", "message"),
+    [
+        (lambda each: {"loss": torch.nn.HuberLoss(delta=each)}, (1, 0.01), "other loss"),
+        (lambda each: {"loss": torch.nn.HuberLoss(delta=each)}, (2, 3), "other loss"),
+        (lambda each: {"loss": scaled_error(each)}, (1, 1.001), "other loss"),
+        (lambda each: {"x": rows_of(each * Y), "y": None}, (1, -1), "other data"),
+        (lambda each: {"validation": rows_of(np.r_[each, Y[1:]])}, (1, 2), "other validation"),
+        (lambda each: {"optimizer": kp.Adam(2, schedule=lambda done: each**done)}, (0.5, 0.1), "other schedule"),
+        (lambda each: {"model": Tempered(each)}, (1, 2), "another model"),
+        (lambda each: {"model": kp.KAN([2, 1], seed=each)}, (0, 1), "other starting weights"),
+        (lambda each: {"model": seeded_module(each)}, (0, 1), "other starting weights"),
+        (lambda each: {"model": pretrained(each)}, (1, -1), "other starting weights"),
+    ],
+)
+def test_a_fit_that_differs_only_in_a_value_is_refused_and_changes_nothing(arguments, values, message, tmp_path):
+    usual = {"x": X, "y": Y, "optimizer": kp.Adam(2), "seed": 0, "checkpoint": tmp_path / "c"}
+    first, second = (usual | {"model": network()} | arguments(each) for each in values[:1] * 2)
+    kp.fit(**first), kp.fit(**first | {"model": second["model"]}), kp.fit(**first)
+    other = usual | {"model": network()} | arguments(values[1])
+    state, file = state_of(other["model"]), (tmp_path / "c").read_bytes()
+    with pytest.raises(ValueError, match=message):
+        kp.fit(**other)
+    torch.testing.assert_close(state_of(other["model"]), state)
+    assert (tmp_path / "c").read_bytes() == file
+
+
+def test_a_script_with_no_seed_and_a_loss_that_reads_the_model_goes_on(tmp_path):
+    def script(**options):
+        torch.seed()
+        kp.fit(model := kp.KAN([2, 3, 1]), X, Y, optimizer=kp.Adam(1))
+
+        def loss(prediction, targets):
+            return (prediction - targets).square().mean() + 1e-3 * model.layers[0].coefficients.square().sum()
+
+        return kp.fit(model, X, Y, loss=loss, optimizer=kp.Adam(5), checkpoint=tmp_path / "c", **options).train_loss
+
+    begun = script(callback=lambda history: len(history.grid) == 3)
+    assert script()[:2] == begun[:2]
+
+
+def test_a_full_disk_does_not_end_the_fit(tmp_path, monkeypatch):
+    def fail(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.warns(UserWarning, match="No space left"):
+        assert kp.fit(network(), X, Y, optimizer=kp.Adam(3), checkpoint=tmp_path / "c").status == "out of steps"
+
+
+@pytest.mark.parametrize(
+    ("backend", "model", "carrier"),
+    [
+        ("cuda:nccl", "cuda:1", "cuda:1"),
+        ("cpu:gloo,cuda:nccl", "cuda:1", "cuda:1"),
+        ("cuda:nccl", "cpu", "cuda:3"),
+        ("cpu:gloo,cuda:gloo", "mps", "cpu"),
+    ],
+)
+def test_sums_travel_on_the_models_device_however_the_backend_is_spelled(backend, model, carrier, monkeypatch):
+    sent, sums = [], Mock()
+    answers = {"is_initialized": True, "get_rank": 1, "get_world_size": 2, "get_backend_config": backend}
+    for name, answer in answers.items():
+        monkeypatch.setattr(torch.distributed, name, Mock(return_value=answer))
+    monkeypatch.setattr(torch.distributed, "all_reduce", sent.append)
+    monkeypatch.setenv("LOCAL_RANK", "3")
+    processes.join(torch.device(model)).summed(sums)
+    sums.to.assert_called_once_with(torch.device(carrier))
+    assert sent == [sums.to.return_value]
 
 
 def test_sigkill_at_twenty_random_moments(tmp_path):

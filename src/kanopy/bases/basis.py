@@ -73,7 +73,7 @@ class Basis(torch.nn.Module, ABC):
     def exact(self) -> Self:
         """This basis in float64 on the CPU; a copy only if need be."""
         is_exact = all(each.dtype == torch.float64 and each.is_cpu for each in (*self.buffers(), *self.parameters()))
-        return self if is_exact else copy.deepcopy(self).to("cpu", torch.float64)
+        return self if is_exact else copy.deepcopy(self).cpu().double()
 
     @torch.no_grad()
     def fit_curves(self, points: Tensor, curves: Callable[[Tensor], Tensor]) -> Tensor:

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
+from torch.func import debug_unwrap
 
 from kanopy.bases.kernel_basis import Array, KernelBasis
 from kanopy.checks import checked_range, whole_number
@@ -15,19 +17,25 @@ from kanopy.kernels import Expansion, Table
 
 MAX_GRID = 10_000
 MAX_DEGREE = 7
+_FAMILIES: dict[str, type["GridBasis"]] = {}
 
 
 class GridBasis(KernelBasis):
     """`grid + degree` functions, each non-zero on `degree + 1` neighbouring intervals.
 
-    `knots` holds the ends of the intervals, as (inputs, grid + 1), or (1, grid + 1) while all inputs share them. To
-    change them, make a new basis with `with_knots`, or use `kanopy.refine`.
+    `knots` holds the ends of the intervals, as (inputs, grid + 1), or (1, grid + 1) while all inputs share them. All
+    else follows them, however they are written: by a loader, an average of weights or `functional_call`.
     """
 
     knots: Tensor
     breaks: Tensor
     frames: Tensor
     pieces: Tensor
+    tabulated: Tensor  # the knots from which those three were derived
+    _checked: object = None  # off the CPU, the state in which the knots were last compared with them
+
+    def __init_subclass__(cls) -> None:
+        _FAMILIES[cls.__qualname__] = cls
 
     def __init__(self, grid: int, degree: int, domain: tuple[float, float], knots: ArrayLike | None) -> None:
         super().__init__()
@@ -38,16 +46,25 @@ class GridBasis(KernelBasis):
         self._derive()
 
     def _set_knots(self, knots: ArrayLike) -> None:
-        given = torch.as_tensor(knots, dtype=torch.float64, device="cpu").numpy(force=True)
-        exact = np.array(given, ndmin=2)
+        given = torch.as_tensor(knots.cpu() if isinstance(knots, Tensor) else knots, dtype=torch.float64, device="cpu")
+        exact = np.array(given.numpy(force=True), ndmin=2)
         if exact.ndim > 2 or not len(exact) or not 2 <= exact.shape[1] <= MAX_GRID + 1:
             raise ValueError(
                 f"knots must have shape (knots,) or (inputs, knots), with 2 to {MAX_GRID + 1} knots, "
-                f"but got shape {given.shape}"
+                f"but got shape {tuple(given.shape)}"
             )
         self._exact_knots = _rising(exact, "float64")  # outlasts a round trip through float32 or the meta device
         self.grid, self.domain = exact.shape[1] - 1, (float(exact.min()), float(exact.max()))
         self.size = self.grid + self.degree
+
+    def exact_knots(self) -> Array:
+        """Those of the buffer, before they were rounded to its dtype."""
+        knots = debug_unwrap(self.knots)
+        if not knots.is_meta:
+            held = knots.numpy(force=True) if knots.element_size() >= 4 else knots.float().numpy(force=True)
+            if not np.array_equal(held, self._exact_knots.astype(held.dtype)):
+                self._set_knots(held)
+        return self._exact_knots
 
     def with_knots(self, knots: ArrayLike) -> Self:
         """A basis of the same family, on the same device, with other knots."""
@@ -62,38 +79,38 @@ class GridBasis(KernelBasis):
         return super().for_layer(inputs)
 
     def for_inputs(self, inputs: Sequence[int]) -> Self:
-        self._follow_buffer()
-        return self.with_knots(self._exact_knots[list(inputs) if len(self._exact_knots) > 1 else [0]])
+        knots = self.exact_knots()
+        return self.with_knots(knots[list(inputs) if len(knots) > 1 else [0]])
 
     def expansion(self) -> Expansion:
         buffers: Any = self._buffers
-        if not torch.compiler.is_compiling() and self._stamp != _stamp(buffers):
-            return self._after_a_change()
+        if not torch.compiler.is_compiling():
+            if self._may_be_stale(debug_unwrap(buffers["knots"]), debug_unwrap(buffers["tabulated"])):
+                self._follow_knots()
+        elif self.knots.is_cpu and not (torch.compiler.is_exporting() or torch._C._are_functorch_transforms_active()):
+            given = self.knots, self.tabulated, [self.breaks, self.frames, self.pieces]
+            return Table(self.size, *torch.ops.kanopy.tables(*given, type(self).__qualname__, self.degree))
         return Table(self.size, buffers["breaks"], buffers["frames"], buffers["pieces"])
 
-    def _after_a_change(self) -> Expansion:
-        """Someone wrote to the knots, as an average of weights does, or swapped them, as `functional_call` does."""
-        knots, tables = self._derived_from
-        if self.breaks is not tables:  # the tables were swapped along with them
-            return Table(self.size, self.breaks, self.frames, self.pieces)
-        if self.knots is not knots:
-            return self.with_knots(self.knots).expansion()
-        if self._follow_buffer():
-            self._derive(knots.device, knots.dtype)
-        self._stamp = _stamp(self._buffers)
-        return GridBasis.expansion(self)
+    def _may_be_stale(self, knots: Tensor, tabulated: Tensor) -> bool:
+        """By value on the CPU, since a write through `.data` leaves no other trace. A GPU would have to wait for it."""
+        if knots.is_cpu and tabulated.is_cpu:
+            return type(knots) is Tensor and torch._C._get_tracing_state() is None and not torch.equal(knots, tabulated)
+        return not knots.is_meta and self._checked != _state_of(knots)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_stamp": self._stamp == _stamp(self._buffers)}
+    def _follow_knots(self) -> None:
+        knots, tabulated = debug_unwrap(self.knots), debug_unwrap(self.tabulated)
+        with torch._C._DisableFuncTorch():  # or the tables would belong to the transform that is running
+            is_alike = knots.shape[-2:] == tabulated.shape[-2:] and knots.device == tabulated.device
+            if not (is_alike and (knots == tabulated).all()):
+                self.exact_knots()
+                self._derive(knots.device, knots.dtype, kept=("knots",))
+        self._checked = _state_of(knots)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A copy's knots are another tensor, but no less in step with its tables."""
-        super().__setstate__(state)
-        self._stamp = _stamp(self._buffers) if state["_stamp"] is True else (0, 0)
-
-    def _derive(self, device: Any = "cpu", dtype: torch.dtype = torch.float64) -> None:
-        super()._derive(device, dtype)
-        self._derived_from, self._stamp = (self.knots, self.breaks), _stamp(self._buffers)
+    def materialise(self, like: Tensor) -> None:
+        with suppress(ValueError):  # a loader whose file has no knots leaves bare memory, and then the first ones stand
+            self.exact_knots()
+        super().materialise(like)
 
     def rounded_knots(self, dtype: torch.dtype) -> Array:
         name = str(dtype).removeprefix("torch.")
@@ -107,12 +124,13 @@ class GridBasis(KernelBasis):
         return np.concatenate([below, knots, above], axis=1)
 
     def bounds(self) -> tuple[Tensor, Tensor]:
-        return torch.tensor(self._exact_knots[:, 0]), torch.tensor(self._exact_knots[:, -1])
+        knots = self.exact_knots()
+        return torch.tensor(knots[:, 0]), torch.tensor(knots[:, -1])
 
     def sample_points(self) -> Tensor:
         count = self.degree + 2
         within = (np.arange(count) + 0.5) / count
-        knots = self._exact_knots
+        knots = self.exact_knots()
         points = knots[:, :-1, None] + np.diff(knots)[..., None] * within
         return torch.from_numpy(points.reshape(len(knots), -1).T)
 
@@ -122,7 +140,7 @@ class GridBasis(KernelBasis):
         That lets a curve bend more sharply where its knots are closer. Polynomials of a lower order cost
         nothing, whatever the knots.
         """
-        knots = self.extended(self._exact_knots)
+        knots = self.extended(self.exact_knots())
         matrix = np.broadcast_to(np.eye(self.size), (len(knots), self.size, self.size))
         for taken in range(order):
             matrix, degree = np.diff(matrix, axis=1), self.degree - taken
@@ -135,29 +153,35 @@ class GridBasis(KernelBasis):
         return torch.from_numpy(matrix * (length / np.linalg.norm(matrix, axis=2, keepdims=True)))
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        self._follow_buffer()
+        self.exact_knots()
         return super()._apply(fn, recurse)
-
-    def _follow_buffer(self) -> bool:
-        """Take up knots that were written straight into the buffer, and say whether there were any."""
-        held = None if self.knots.is_meta else self.knots.numpy(force=True)
-        if held is None or np.array_equal(held, self._exact_knots.astype(held.dtype)):
-            return False
-        self._set_knots(held)
-        return True
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
         knots = state.get(prefix + "knots")
-        if knots is not None:
-            self.knots = self.knots.new_empty(knots.shape)
+        if knots is not None and knots.shape != self.knots.shape:
+            self._buffers["knots"] = self.knots.new_empty(knots.shape)
         super()._load_from_state_dict(state, prefix, *args)
-        self._follow_buffer()
-        self._derive(self.knots.device, self.knots.dtype)
+        self.exact_knots()
+        if not self.knots.is_meta:
+            self._follow_knots()
 
 
-def _stamp(buffers: Any) -> tuple[int, int]:
-    knots = buffers["knots"]
+def _state_of(knots: Tensor) -> tuple[int, int]:
     return id(knots), 0 if knots.is_inference() else knots._version
+
+
+def _tables(knots: Tensor, tabulated: Tensor, tables: list[Tensor], family: str, degree: int) -> list[Tensor]:
+    """An operator, so that a compiled graph too compares the knots each time that it runs."""
+    if torch.equal(knots, tabulated):
+        return [each.clone() for each in tables]
+    basis = _FAMILIES[family](degree=degree, knots=knots).to(knots)  # type: ignore[call-arg]
+    return [basis.breaks, basis.frames, basis.pieces]
+
+
+_library = torch.library.Library("kanopy", "FRAGMENT")
+_library.define("tables(Tensor knots, Tensor tabulated, Tensor[] tables, str family, int degree) -> Tensor[]")
+_library.impl("tables", _tables, "CompositeExplicitAutograd")
+_library.impl("tables", lambda _, __, tables, *___: list(map(torch.empty_like, tables)), "Meta")
 
 
 def table_buffers(knots: Array, bounds: Array, pieces: Array, dtype: torch.dtype) -> dict[str, Array]:
@@ -170,7 +194,9 @@ def table_buffers(knots: Array, bounds: Array, pieces: Array, dtype: torch.dtype
     origins = np.pad(bounds, ((0, 0), (1, 0)), mode="edge")
     breaks = bounds.astype(str(dtype).removeprefix("torch."))
     breaks[:, -1] = np.nextafter(breaks[:, -1], np.inf)
-    return {"knots": knots, "breaks": breaks, "frames": np.stack([origins, 1 / widths], axis=-1), "pieces": pieces}
+    frames = np.stack([origins, 1 / widths], axis=-1)
+    # "tabulated" comes last, so that another thread which finds it current finds the tables so too.
+    return {"knots": knots, "breaks": breaks, "frames": frames, "pieces": pieces, "tabulated": knots}
 
 
 def times_line(polynomials: Array, constant: Array, slope: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, Self
 
 import numpy as np
@@ -33,10 +33,25 @@ class KernelBasis(Basis):
         basis = copy.deepcopy(self).to(x) if x.is_floating_point() and x.dtype != like.dtype else self
         return basis.expansion().features(x.reshape(-1, x.shape[-1] if x.ndim else 1)).reshape(*x.shape, self.size)
 
-    def _derive(self, device: Any = "cpu", dtype: torch.dtype = torch.float64) -> None:
+    @torch.inference_mode(False)  # the buffers may serve in training later
+    def _derive(self, device: Any = "cpu", dtype: torch.dtype = torch.float64, kept: Collection[str] = ()) -> None:
+        dtype = dtype if dtype.itemsize >= 4 else torch.float32
         for name, array in self.derived_buffers(dtype).items():
-            buffer = torch.tensor(np.ascontiguousarray(array), dtype=dtype, device=device)
-            self.register_buffer(name, buffer, persistent=name == "knots")
+            if name not in kept:
+                self._buffers[name] = torch.tensor(np.ascontiguousarray(array), dtype=dtype, device=device)
+            if name != "knots":
+                self._non_persistent_buffers_set.add(name)
+
+    def materialise(self, like: Tensor) -> None:
+        """Give a basis that was built on the meta device its buffers, which no state holds."""
+        self._derive(like.device, like.dtype)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Loaders such as Hugging Face's build on the meta device, and then hand each buffer bare memory."""
+        held = self.__dict__.get("_buffers", {}).get(name)
+        super().__setattr__(name, value)
+        if held is not None and held.is_meta and not any(each.is_meta for each in self.buffers()):
+            self.materialise(value)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Derive the buffers anew after a move, so that `.double()` gives double precision. Never go below float32."""
@@ -52,7 +67,7 @@ class KernelBasis(Basis):
         before = next(self.buffers())
         super()._apply(move, recurse)
         after = next(self.buffers())
-        if after is not before or not all(each.is_contiguous() for each in self.buffers()):
+        if not after.is_meta and (after is not before or not all(each.is_contiguous() for each in self.buffers())):
             self._derive(after.device, after.dtype)
         return self
 

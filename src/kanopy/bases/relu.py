@@ -44,7 +44,7 @@ class ReLUBasis(GridBasis):
     @torch.no_grad()
     def reset_parameters(self) -> None:
         if self.trainable:
-            bounds = torch.from_numpy(self.extended(self._exact_knots))
+            bounds = torch.from_numpy(self.extended(self.exact_knots()))
             self.starts.copy_(bounds[:, : self.size])
             self.ends.copy_(bounds[:, -self.size :])
 

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from kanopy.cli import demo, equations, export, images, tables, text, translate
+from kanopy.interrupts import terminations_as_interrupts
 
 app = typer.Typer(
     help="Fit Kolmogorov-Arnold networks to data.",
@@ -54,7 +55,8 @@ def main() -> None:
     gc.set_threshold(2000, 20, 100)
     atexit.register(_skip_last_collection)
     try:
-        app(prog_name="kanopy")
+        with terminations_as_interrupts():
+            app(prog_name="kanopy")
     except (OSError, ValueError) as error:
         message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
         sys.exit(f"kanopy: {message}")

@@ -6,14 +6,14 @@ from typing import Annotated
 import typer
 
 from kanopy.cli.destinations import check_destinations
-from kanopy.cli.results import save_report
+from kanopy.cli.results import Outputs
 
 
 def demo(
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the report.")] = Path("kanopy-demo.html"),
 ) -> None:
     """Fit a real table, write its report, and find a formula."""
-    check_destinations({"--out": out}, None)
+    check_destinations({"--out": out}, kind="report")
     print("1. A real table: how far diabetes had advanced in 442 patients after a year (Efron and others).", flush=True)
     _fit_a_table(out)
     print("\n2. A formula, from 1000 samples of exp(sin(pi x) + y^2) and no other hint.", flush=True)
@@ -33,7 +33,8 @@ def _fit_a_table(out: Path) -> None:
     cells.columns = [*names, "log of triglycerides", "blood sugar", "progression"]
     result = fit_table(Dataset.of(Table(Path("diabetes"), cells), "progression"))
     print(*result.describe(), sep="\n")
-    save_report(fit_report(result, "the diabetes table"), out)
+    with Outputs(result.status) as outputs:
+        outputs.report(out, fit_report(result, "the diabetes table"))
 
 
 def _find_a_formula() -> None:

@@ -1,5 +1,6 @@
 """`kanopy solve`."""
 
+import io
 import math
 import sys
 from pathlib import Path
@@ -8,8 +9,8 @@ from typing import Annotated, Any
 import typer
 
 from kanopy.cli import options
-from kanopy.cli.destinations import check_destinations, prepare_folder
-from kanopy.cli.results import exit_if_interrupted, save_json
+from kanopy.cli.destinations import check_destinations, is_own, prepare_folder
+from kanopy.cli.results import Outputs
 
 _FILES = "model.kan", "values.csv", "solution.png", "residual.png", "result.json"
 _NOT_CONVERGED = 3  # the exit status
@@ -26,9 +27,12 @@ def solve(
     device: options.Device = "cpu",
     decimal: options.Decimal = None,
     encoding: options.Encoding = "utf-8",
+    header_row: options.HeaderRow = None,
+    sheet: options.Sheet = None,
+    separator: options.Separator = None,
 ) -> None:
     """Solve a differential equation, and write the model, its values on a grid, and pictures."""
-    from kanopy import pde, store, tabular
+    from kanopy import pde, tabular
     from kanopy.pde import views
 
     folder = out or Path(f"{path.stem}-solution")
@@ -37,29 +41,35 @@ def solve(
 
     def read_data(source: Path, variables: list[str], unknowns: list[str]) -> Any:
         sources.append(source)
-        table = tabular.read_table(source, variables, decimal, encoding=encoding)
+        reading = decimal, None, encoding, header_row, sheet, separator
+        table = tabular.read_table(source, variables, *reading).without_total()
+        sys.stderr.writelines(f"kanopy: {note}\n" for note in table.notes)
         measured = [name for name in unknowns if table.matches(name)] or unknowns
         return table.numbers(variables), table.frame(dict.fromkeys(measured, "number")).reindex(columns=unknowns)
 
     problem = pde.read_problem(path, read_data)
     points = views.grid_points(problem, grid)
     prepare_folder(folder)
-    for source in sources:
-        check_destinations({f"--out's {each.name}": each for each in files}, source)
+    kinds = "model", "table of values", "figure", "figure", "file of results"
+    for file, kind in zip(files, kinds, strict=True):
+        if file != values or not is_own(model, "model") or file.resolve() in map(Path.resolve, sources):
+            check_destinations({f"--out's {file.name}": file}, *sources, kind=kind)
     solution = pde.solve(problem, tolerance=tolerance, time_limit=time_limit, device=device, seed=seed)
-    print(solution.report(), flush=True)
-    store.save(solution.model, model)
-    with values.open("w", encoding="utf-8") as stream:
+    with Outputs(solution.status) as outputs:
+        outputs.model(model, solution.model)
+        print(solution.report(), flush=True)
         columns = zip(problem.variables + problem.unknowns, [*points.T, *solution.predict(points).T], strict=True)
-        tabular.write_csv(dict(columns), stream, decimal)
-    views.plot_solution(solution).savefig(picture)
-    views.plot_residual(solution).savefig(residual)
-    is_whole = solution.status != "interrupted" and math.isfinite(solution.predict(points).sum())
-    found = {name: solution.formula(name) for name in problem.unknowns if formula and is_whole}
-    for name, each in found.items():
-        verdict = "exact" if each.exact else f"NOT EXACT: RMSE {each.error:.2g} against the solution"
-        print(f"{name} = {each.as_dict()['expression']}  ({verdict})")
-    save_json(solution.as_dict() | {"formulas": {name: each.as_dict() for name, each in found.items()}}, result)
+        tabular.write_csv(dict(columns), table := io.StringIO(), decimal)
+        outputs.content(values, table.getvalue().encode())
+        outputs.figure(picture, views.plot_solution(solution))
+        outputs.figure(residual, views.plot_residual(solution))
+        is_whole = not outputs.is_interrupted and math.isfinite(solution.predict(points).sum())
+        found = {name: solution.formula(name) for name in problem.unknowns if formula and is_whole}
+        outputs.results(
+            result, solution.as_dict() | {"formulas": {name: each.as_dict() for name, each in found.items()}}
+        )
+        for name, each in found.items():
+            verdict = "exact" if each.exact else f"NOT EXACT: RMSE {each.error:.2g} against the solution"
+            print(f"{name} = {each.as_dict()['expression']}  ({verdict})")
     print(f"Written to {folder}: {', '.join(_FILES)}")
-    exit_if_interrupted(solution.status)
     sys.exit(0 if solution.converged else _NOT_CONVERGED)

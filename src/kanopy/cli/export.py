@@ -28,7 +28,7 @@ def export(
     name: Annotated[str, typer.Option(metavar="WORD", help="What the names in a C file begin with.")] = "kanopy",
 ) -> None:
     """Write a model as ONNX or C, to run without Kanopy."""
-    check_destinations({"--out": out}, None, model)
+    check_destinations({"--out": out}, model=model, kind="export")
     from kanopy import exchange, store
 
     print(exchange.export(store.load(model), out, to, dtype=dtype, name=name))

@@ -9,7 +9,9 @@ import typer
 
 from kanopy.cli.destinations import check_destinations, check_figures_folder
 from kanopy.cli.options import Checkpoint, Device, JsonPath, Out, Seed
-from kanopy.cli.results import exit_if_interrupted, is_helper, report_training, save_json, save_model
+from kanopy.cli.results import Outputs, is_helper, report_training
+
+_FIGURES = "training.png", "confusion.png", "filters.png", "feature-maps.png"
 
 
 class Architecture(StrEnum):
@@ -40,7 +42,7 @@ def images(
     check_destinations({"--out": out, "--json": json_path, "--checkpoint": checkpoint}, path)
     figures = figures or (out and out.with_name(f"{out.stem}-figures"))
     if figures:
-        check_figures_folder(figures, [out, json_path, checkpoint], path)
+        check_figures_folder(figures, _FIGURES, [out, json_path, checkpoint], path)
     from kanopy import vision
 
     data = vision.read_images(path, size, seed)
@@ -57,13 +59,14 @@ def images(
     )
     result = vision.fit_images(data, *settings)
     scores, history = result.scores(), result.history
-    report_training(model, scores, history, "epoch")
-    print(f"Test accuracy {result.accuracy:.2%}, macro F1 {result.f1:.2%}, on {len(data.test.labels)} images")
-    save_model(result.model, out)
-    save_json(scores, json_path)
-    if figures:
-        from kanopy.vision.figures import save_figures
+    with Outputs(history.status) as outputs:
+        saved = outputs.model(out, result.model)
+        outputs.results(json_path, scores)
+        report_training(model, scores, history, "epoch")
+        print(f"Test accuracy {result.accuracy:.2%}, macro F1 {result.f1:.2%}, on {len(data.test.labels)} images")
+        print(saved, flush=True)
+        if figures:
+            from kanopy.vision.figures import save_figures
 
-        save_figures(result, data.train.pixels[0], figures)
-        print(f"Figures in {figures}")
-    exit_if_interrupted(history.status)
+            save_figures(result, data.train.pixels[0], figures)
+            print(f"Figures in {figures}")

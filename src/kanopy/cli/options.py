@@ -25,8 +25,15 @@ class BasisName(StrEnum):
     RELU = "relu"
 
 
+def _one_character(text: str | None) -> str | None:
+    text = "\t" if text == "\\t" else text
+    if text is not None and (len(text) != 1 or text in '"\r\n'):
+        raise ValueError(f"--separator must be one character, such as , or ' ', but got {text!r}")
+    return text
+
+
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that Kanopy saved.")]
-TablePath = Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV, TSV, Excel or Parquet file.")]
+TablePath = Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV, TSV, Excel or Parquet file, or - for a pipe.")]
 Target = Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")]
 Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out; may be repeated.")]
 JsonPath = Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Where to write the results.")]
@@ -43,5 +50,8 @@ Layers = Annotated[int | None, typer.Option(min=1, max=100, help="Recurrent laye
 Decimal = Annotated[Mark | None, typer.Option(help="The table's decimal mark, if its cells leave that open.")]
 Dates = Annotated[DateOrder | None, typer.Option(help="How to read 01/02/2024, if the cells leave that open.")]
 Encoding = Annotated[str, typer.Option(metavar="NAME", help="The encoding of text files.")]
+Separator = Annotated[
+    str | None, typer.Option(metavar="CHARACTER", callback=_one_character, help="Between cells; ' ' for any spaces.")
+]
 HeaderRow = Annotated[int | None, typer.Option(min=1, metavar="N", help="The row that names the columns.")]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]

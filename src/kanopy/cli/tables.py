@@ -9,7 +9,7 @@ import typer
 
 from kanopy.cli import options
 from kanopy.cli.destinations import check_destinations
-from kanopy.cli.results import exit_if_interrupted, save_json, save_model, save_report
+from kanopy.cli.results import Outputs
 
 
 class Task(StrEnum):
@@ -36,6 +36,7 @@ def fit(
     encoding: options.Encoding = "utf-8",
     header_row: options.HeaderRow = None,
     sheet: options.Sheet = None,
+    separator: options.Separator = None,
 ) -> None:
     """Train on a table, and score on a fifth of its rows that is held out."""
     report = report or (out and out.with_name(f"{out.stem}-report.html"))
@@ -43,19 +44,19 @@ def fit(
     from kanopy.tabular import read_table
     from kanopy.tabular.fitting import Dataset, fit_table
 
-    table = read_table(path, [target], decimal, dates, encoding, header_row, sheet)
+    table = read_table(path, [target], decimal, dates, encoding, header_row, sheet, separator)
     data = Dataset.of(table, target, task and task.value, ignore or (), keep or (), categories or ())
     del table  # its text takes several times the memory of the values
     print(*data.describe(), sep="\n", flush=True)
     result = fit_table(data, seed, hidden=hidden, networks=networks, device=device, verbose=sys.stderr.isatty())
-    print(*result.describe(), sep="\n")
-    save_model(result.model, out)
-    save_json(result.as_dict(), json_path)
-    exit_if_interrupted(result.status)
-    if report:
-        from kanopy.tabular.report import fit_report
+    with Outputs(result.status) as outputs:
+        saved = outputs.model(out, result.model)
+        outputs.results(json_path, result.as_dict())
+        print(*result.describe(), saved, sep="\n", flush=True)
+        if report and not outputs.is_interrupted:
+            from kanopy.tabular.report import fit_report
 
-        save_report(fit_report(result, path.name), report)
+            outputs.report(report, fit_report(result, path.name))
 
 
 def predict(
@@ -66,6 +67,7 @@ def predict(
     encoding: options.Encoding = "utf-8",
     header_row: options.HeaderRow = None,
     sheet: options.Sheet = None,
+    separator: options.Separator = None,
 ) -> None:
     """Print CSV with a row for each row or picture, and the prediction last."""
     from kanopy import tabular, vision
@@ -77,7 +79,9 @@ def predict(
     elif len(paths) > 1:
         raise ValueError(f"{model} takes one table, but got {len(paths)} files")
     else:
-        table = tabular.read_table(paths[0], loaded.names, decimal, dates, encoding, header_row, sheet)
+        table = tabular.read_table(
+            paths[0], loaded.names, decimal, dates, encoding, header_row, sheet, separator, len(loaded.kinds)
+        )
         columns, notes = tabular.predict_table(loaded, table)
         sys.stderr.writelines(f"kanopy: {note}\n" for note in notes)
     tabular.write_csv(columns, sys.stdout, decimal)
@@ -93,15 +97,20 @@ def report(
     encoding: options.Encoding = "utf-8",
     header_row: options.HeaderRow = None,
     sheet: options.Sheet = None,
+    separator: options.Separator = None,
 ) -> None:
     """Write one offline page on what a model does with a table."""
-    check_destinations({"--out": out}, path, model)
+    check_destinations({"--out": out}, path, model=model, kind="report")
     from kanopy import store, tabular
     from kanopy.tabular.report import table_report
 
     predictor = tabular.Predictor(store.load(model))
-    table = tabular.read_table(path, predictor.names, decimal, dates, encoding, header_row, sheet)
-    save_report(table_report(predictor, table, target or ()), out)
+    expected = [*predictor.names, *(target or ())]
+    table = tabular.read_table(
+        path, expected, decimal, dates, encoding, header_row, sheet, separator, len(predictor.kinds)
+    )
+    with Outputs() as outputs:
+        outputs.report(out, table_report(predictor, table, target or ()))
 
 
 def formula(
@@ -116,17 +125,21 @@ def formula(
     encoding: options.Encoding = "utf-8",
     header_row: options.HeaderRow = None,
     sheet: options.Sheet = None,
+    separator: options.Separator = None,
 ) -> None:
     """Find the simplest formula for one column of a table of numbers."""
     check_destinations({"--out": out, "--json": json_path}, path)
     from kanopy import discovery, tabular
 
-    table, notes = tabular.read_table(path, [target], decimal, None, encoding, header_row, sheet).without_total()
+    table = tabular.read_table(path, [target], decimal, None, encoding, header_row, sheet, separator).without_total()
     data = table.samples(target, ignore or ())
-    sys.stderr.writelines(f"kanopy: {note}\n" for note in notes)
+    sys.stderr.writelines(f"kanopy: {note}\n" for note in table.notes)
     found = discovery.discover(data.x, data.y, names=data.names, time_limit=time_limit, seed=seed)
-    print(found.report(data.target))
-    save_json(found.as_dict(), json_path)
-    if out:
-        save_model(found.model(data.target), out)
-    exit_if_interrupted(found.status)
+    with Outputs(found.status) as outputs:
+        saved = []
+        if out:
+            model = found.model(data.target)
+            model.units = {name: unit for name in (*data.names, data.target) if (unit := table.read(name)[1].unit)}
+            saved.append(outputs.model(out, model))
+        outputs.results(json_path, found.as_dict())
+        print(found.report(data.target), *saved, sep="\n")

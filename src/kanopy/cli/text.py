@@ -8,7 +8,7 @@ import typer
 
 from kanopy.cli import options
 from kanopy.cli.destinations import check_destinations
-from kanopy.cli.results import exit_if_interrupted, is_helper, report_score, report_training, save_json, save_model
+from kanopy.cli.results import Outputs, is_helper, report_score, report_training
 
 
 class Architecture(StrEnum):
@@ -54,12 +54,13 @@ def train(
     )
     if is_helper():
         return
-    if result.history:
-        report_training(f"{model}, {kan or 'linear'}", result.scores(), result.history, "round")
-    report_score("Validation loss {:.3f} nats a character, on the last tenth of the text", result.loss)
-    save_model(result.model, out)
-    save_json(result.scores(), json_path)
-    exit_if_interrupted("interrupted" if result.loss is None else getattr(result.history, "status", ""))
+    with Outputs("interrupted" if result.loss is None else getattr(result.history, "status", "")) as outputs:
+        saved = outputs.model(out, result.model)
+        outputs.results(json_path, result.scores())
+        if result.history:
+            report_training(f"{model}, {kan or 'linear'}", result.scores(), result.history, "round")
+        report_score("Validation loss {:.3f} nats a character, on the last tenth of the text", result.loss)
+        print(saved)
 
 
 def generate(

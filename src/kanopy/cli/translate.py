@@ -9,7 +9,7 @@ import typer
 
 from kanopy.cli import options
 from kanopy.cli.destinations import check_destinations
-from kanopy.cli.results import exit_if_interrupted, is_helper, report_score, report_training, save_json, save_model
+from kanopy.cli.results import Outputs, is_helper, report_score, report_training
 
 
 class Architecture(StrEnum):
@@ -26,7 +26,8 @@ def train(
     out: options.Out = None,
     json_path: options.JsonPath = None,
     validation: Annotated[
-        tuple[Path, Path] | None, typer.Option(metavar="SOURCE TARGET", help="Default: a twentieth of the pairs.")
+        tuple[Path, Path] | None,
+        typer.Option(metavar="SOURCE TARGET", help="To choose the weights. Default: a twentieth."),
     ] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="Default: 10, or more for a small corpus.")] = None,
     minutes: options.Minutes = None,
@@ -38,8 +39,9 @@ def train(
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Train a translator, and score it by BLEU on pairs that are held out."""
-    for each in source, target, *(validation or ()):
-        check_destinations({"--out": out, "--json": json_path, "--checkpoint": checkpoint}, each)
+    check_destinations(
+        {"--out": out, "--json": json_path, "--checkpoint": checkpoint}, source, target, *(validation or ())
+    )
     from kanopy import text
 
     result = text.fit_translator(
@@ -57,12 +59,13 @@ def train(
     )
     if is_helper():
         return
-    sys.stdout.writelines(f"{note}\n" for note in result.notes)
-    report_training(f"{model}, {kan or 'linear'}", result.scores(), result.history, "round")
-    report_score("Validation BLEU {:.1f}", result.bleu)
-    save_model(result.model, out)
-    save_json(result.scores(), json_path)
-    exit_if_interrupted("interrupted" if result.bleu is None else result.history.status)
+    with Outputs("interrupted" if result.bleu is None else result.history.status) as outputs:
+        saved = outputs.model(out, result.model)
+        outputs.results(json_path, result.scores())
+        sys.stdout.writelines(f"{note}\n" for note in result.notes)
+        report_training(f"{model}, {kan or 'linear'}", result.scores(), result.history, "round")
+        report_score(f"Test BLEU {{:.1f}}, on {len(result.test_pairs)} held-out pairs", result.bleu)
+        print(saved)
 
 
 def run(
@@ -75,8 +78,7 @@ def run(
     encoding: options.Encoding = "utf-8",
 ) -> None:
     """Print a translation for each line."""
-    for each in path, reference:
-        check_destinations({"--attention": attention}, each, model)
+    check_destinations({"--attention": attention}, path, reference, model=model, kind="figure")
     if (line or attention) and (not attention or attention.suffix.lower() not in (".png", ".svg", ".pdf")):
         raise ValueError("to draw a line, --attention must name a .png, .svg or .pdf file")
     from kanopy import store, text
@@ -93,4 +95,5 @@ def run(
     if reference:
         print(f"BLEU {text.bleu(translations[: len(pairs)], [truth for _, truth in pairs]):.1f}", file=sys.stderr)
     if attention:
-        text.plot_attention(translator, sentences[line - 1], beam).savefig(attention)
+        with Outputs() as outputs:
+            outputs.figure(attention, text.plot_attention(translator, sentences[line - 1], beam))

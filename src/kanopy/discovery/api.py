@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from kanopy.discovery.shapes import Shapes
 from kanopy.discovery.standings import Standings
 from kanopy.discovery.trees import NATS
 from kanopy.functions import LIBRARY, find_functions
+from kanopy.interrupts import deferred_interrupts
 from kanopy.symbolic import checked_expression
 from kanopy.training import status_bar
 
@@ -76,9 +78,11 @@ def discover(
                     )
         except KeyboardInterrupt:
             status = "interrupted"
-    search.end_run()
-    weights, deadline = search.standings.whole.weights, start + 0.98 * time_limit
-    return _result(problem, _finalists(search.standings), weights, status, start, deadline)
+    with deferred_interrupts() as signals:
+        search.end_run()
+        weights, deadline = search.standings.whole.weights, start + 0.98 * time_limit
+        found = _result(problem, _finalists(search.standings), weights, status, start, deadline)
+    return replace(found, status="interrupted") if signals else found
 
 
 @np.errstate(all="ignore")

@@ -11,9 +11,10 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from kanopy.kernels.cpu.caching import cached_njit
 
 Array = NDArray[np.float64]
 Codes = NDArray[np.int64]
@@ -26,11 +27,7 @@ WHOLE_SAVING, HALF_SAVING, ZERO_SAVING = 3.5, 2.5, 5.0  # in size, of rounding o
 
 
 def _compiled(function: Callable[..., Any]) -> Any:
-    options: Any = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "nogil": True}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return numba.njit(**options)(function)
+    return cached_njit(function, error_model="numpy", fastmath={"reassoc", "contract"}, nogil=True)
 
 
 @_compiled

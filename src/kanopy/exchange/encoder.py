@@ -34,7 +34,7 @@ class Encoder(torch.nn.Module):
             measures.append(x)
             for column, source in enumerate(self.numeric):
                 for period in source.periods():
-                    angle = x[:, column, None] * self._tensor(2 * math.pi / period)
+                    angle = (x[:, column, None] + self._tensor(source.offset)) * self._tensor(2 * math.pi / period)
                     measures += angle.sin(), angle.cos()
         if codes is not None:
             for column, source in enumerate(self.categorical):

@@ -20,7 +20,7 @@ from kanopy.network import KAN
 from kanopy.nn import EdgeLayer, KANLinear
 from kanopy.vision import ImageClassifier
 
-_OPSET = 18
+_OPSET, _TEXT_OPSET = 18, 20  # the second has regular expressions
 _TRACED_ROWS = 2  # PyTorch takes a size of 1 as fixed
 _ROWS, _IMAGES = 64, 5  # to check with
 
@@ -32,7 +32,9 @@ class _Estimator(torch.nn.Module):
 
     def forward(self, first: Tensor, codes: Tensor | None = None) -> Tensor:
         y = self.network(self.encoder(first, codes) if self.encoder.numeric else self.encoder(None, first))
-        return y.softmax(1) if self.gives == "probabilities" else y
+        y = y.softmax(1) if self.gives == "probabilities" else y
+        # `predict` refuses an infinite cell, which a graph has no good way to do.
+        return y.masked_fill((first.abs() == torch.inf).any(1, keepdim=True), torch.nan) if self.encoder.numeric else y
 
 
 class _FirstOutput(torch.nn.Module):
@@ -56,12 +58,13 @@ def onnx_model(subject: Subject, example: Any) -> onnx.ModelProto:
         inputs = _own_inputs(module, subject.dtype)
     else:
         inputs = _given_inputs(example, module, subject.dtype)
-    model = _traced(module, {name: _resized(each, _TRACED_ROWS) for name, each in inputs.items()})
+    opset = _TEXT_OPSET if encoder and encoder.categorical else _OPSET
+    model = _traced(module, {name: _resized(each, _TRACED_ROWS) for name, each in inputs.items()}, opset)
     drop_traces(model)
     narrow_rare_functions(model)
     _check(model, module, inputs)
     if encoder and encoder.categorical:
-        read_categories_as_text(model, "codes", "categories", [each.spellings() for each in encoder.categorical])
+        read_categories_as_text(model, "codes", "categories", encoder.categorical)
     onnx.helper.set_model_props(model, {"kanopy": subject.interface.as_json()})
     return model
 
@@ -125,7 +128,7 @@ def _quiet_exporter() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def _traced(module: torch.nn.Module, inputs: dict[str, Tensor]) -> onnx.ModelProto:
+def _traced(module: torch.nn.Module, inputs: dict[str, Tensor], opset: int) -> onnx.ModelProto:
     try:
         with _quiet_exporter():
             program: Any = torch.onnx.export(
@@ -134,7 +137,7 @@ def _traced(module: torch.nn.Module, inputs: dict[str, Tensor]) -> onnx.ModelPro
                 input_names=list(inputs),
                 output_names=["y"],
                 dynamic_shapes=(tuple({0: "batch"} for _ in inputs),),
-                opset_version=_OPSET,
+                opset_version=opset,
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:

@@ -11,6 +11,7 @@ from torch.nn import Module
 from kanopy.arrays import default_names
 from kanopy.checks import one_of
 from kanopy.network import KAN
+from kanopy.nn import EdgeLayer
 from kanopy.tabular import Features, Predictor
 from kanopy.vision import ImageClassifier
 
@@ -25,8 +26,8 @@ class Interface:
         dtype: of `x` and `y`, "float32" or "float64".
         shape: of one row or image of `x`.
         inputs: the columns of `x`.
-        dates: those of them that are days since 1970.
-        categories: the columns of the input of that name, each with the labels that were seen in training.
+        dates: those of them that are days since 1970, in UTC if the training times had a zone.
+        categories: the columns of the input of that name, each with the labels that the model knows.
         gives: what `y` holds: "values", "probabilities" or "logits".
         outputs: the columns of `y`.
     """
@@ -106,7 +107,9 @@ def _copy(model: Module, dtype: torch.dtype | str | None) -> tuple[Module, str]:
     # An activation that the module has kept is tied to a graph, which deepcopy refuses.
     held = (each for part in model.modules() for each in vars(part).values() if isinstance(each, torch.Tensor))
     network = copy.deepcopy(model, {id(each): each.detach() for each in held if not each.is_leaf})
-    network.to("cpu", getattr(torch, name)).eval().requires_grad_(False)
+    network.cpu().to(getattr(torch, name)).eval().requires_grad_(False)
+    for layer in (each for each in network.modules() if isinstance(each, EdgeLayer)):
+        layer.backend = "auto"
     for label, values in network.named_parameters():
         if not values.isfinite().all():
             raise ValueError(f"the model's {label} is not finite in {name}")

@@ -5,6 +5,7 @@ The output, the weights' gradient and the input's gradient are all partial deriv
 place that was differentiated, and take the other partial derivatives. Differentiating in x moves to the next table.
 """
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import torch
@@ -24,12 +25,18 @@ _REFERENCES: dict[Part, Any] = {
     "input": reference.input_gradient,
 }
 _OPERANDS = len(Operands._fields)
+_PLAIN = frozenset({Tensor, torch.nn.Parameter, type(None)})
+
+
+def are_plain(tensors: Iterable[Tensor | None]) -> bool:
+    """Whether they have memory of their own for a kernel to read. A subclass, such as a `DTensor`, may have none."""
+    return _PLAIN.issuperset(map(type, tensors))
 
 
 def is_transformed(tensor: Tensor) -> bool:
     """Whether torch.func, forward mode or a tracer needs to see each operation, which a kernel would hide."""
     return (
-        type(tensor) not in (Tensor, torch.nn.Parameter)
+        type(tensor) not in _PLAIN
         or torch._C._are_functorch_transforms_active()
         or torch._C._functorch.is_legacy_batchedtensor(tensor)
         or torch.autograd.forward_ad._current_level >= 0

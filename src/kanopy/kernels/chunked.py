@@ -20,9 +20,12 @@ def _features(basis: Expansion, x: Tensor) -> Tensor:
 
 def _chunks(edges: Edges, operands: Sequence[Any]) -> Iterator[tuple[Tensor, Any, Any]]:
     """Of x, the scale and the cotangent. A convolution's hold whole images."""
-    x, *_, scale, cotangent = operands
+    x, weights, _, _, scale, cotangent = operands
     pixels = (1, 1) if edges.stencil is None else (math.prod(edges.stencil.shape), math.prod(edges.stencil.out_shape))
-    step = max(1, _NUMBERS_AT_ONCE // (pixels[0] * x.shape[1] * (edges.basis.size + 24)))  # 24 for a table's gathers
+    numbers = x.shape[1] * (edges.basis.size + 24)  # of each row; 24 for a table's gathers
+    if edges.stencil is not None:  # and what each tap gives
+        numbers += edges.stencil.groups * (edges.width(cotangent.shape[1]) if weights is None else weights.shape[2])
+    step = max(1, _NUMBERS_AT_ONCE // (pixels[0] * numbers))
     for start in range(0, len(x) // pixels[0], step):
         rows, out_rows = (slice(start * each, (start + step) * each) for each in pixels)
         yield x[rows], None if scale is None else scale[rows], None if cotangent is None else cotangent[out_rows]
@@ -40,28 +43,22 @@ def _weights(edges: Edges, operands: Operands) -> Tensor:
     if coefficients is None:  # only their gradient is wanted
         assert operands.cotangent is not None
         shape = x.shape[1], edges.basis.size + bool(edges.base), edges.width(operands.cotangent.shape[1])
-        return x.new_zeros(shape, dtype=edges.half)
-    weights = coefficients if base_weight is None else torch.cat([coefficients, base_weight.unsqueeze(1)], 1)
-    return weights.to(edges.half or x.dtype)
-
-
-def _contract(edges: Edges, features: Tensor, weights: Tensor) -> Tensor:
-    features = features.to(weights.dtype)
-    return (
-        features.flatten(1) @ weights.flatten(0, 1)
-        if edges.stencil is None
-        else edges.stencil.convolve(features, weights)
-    )
+        return x.new_zeros(shape)
+    return coefficients if base_weight is None else torch.cat([coefficients, base_weight.unsqueeze(1)], 1)
 
 
 def forward(edges: Edges, operands: Sequence[Any], expand: Expand = _features) -> Tensor:
     given = Operands(*operands)
-    weights = _weights(edges, given)
+    weights, parts = _weights(edges, given), []
     with torch.autocast(given.x.device.type, enabled=False):
-        parts = [
-            _contract(edges, _stacked(edges, x, scale, expand), weights) for x, scale, _ in _chunks(edges, operands)
-        ]
-    y = torch.cat(parts).to(given.x.dtype)
+        for x, scale, _ in _chunks(edges, operands):
+            features = _stacked(edges, x, scale, expand)
+            parts.append(
+                features.flatten(1) @ weights.flatten(0, 1)
+                if edges.stencil is None
+                else edges.stencil.convolve_by_products(features, weights)
+            )
+    y = torch.cat(parts)
     return y if given.bias is None else y.add_(given.bias)
 
 
@@ -69,13 +66,13 @@ def _pulled_back(
     edges: Edges, features: Tensor, weights: Tensor, cotangent: Tensor, wanted: tuple[bool, bool]
 ) -> list[Any]:
     """The gradients of the features and of the weights."""
-    features, cotangent = features.to(weights.dtype), cotangent.to(weights.dtype)
-    if edges.stencil is not None:
-        return list(torch.func.vjp(edges.stencil.convolve, features, weights)[1](cotangent))
-    return [
-        (cotangent @ weights.flatten(0, 1).T).view(features.shape) if wanted[0] else None,
-        (features.flatten(1).T @ cotangent).view(weights.shape) if wanted[1] else None,
-    ]
+    with torch.autocast(features.device.type, enabled=False):
+        if edges.stencil is not None:
+            return list(torch.func.vjp(edges.stencil.convolve_by_products, features, weights)[1](cotangent))
+        return [
+            (cotangent @ weights.flatten(0, 1).T).view(features.shape) if wanted[0] else None,
+            (features.flatten(1).T @ cotangent).view(weights.shape) if wanted[1] else None,
+        ]
 
 
 def backward(
@@ -91,7 +88,7 @@ def backward(
     given, size = Operands(*operands), edges.basis.size
     edges, slopes = edges.by_parameter(by_parameter) if by_parameter else edges, edges.derivative() if of_x else edges
     weights = _weights(edges, given)
-    of_rows, total = [], torch.zeros_like(weights, dtype=given.x.dtype)
+    of_rows, total = [], torch.zeros_like(weights)
     for x, scale, cotangent in _chunks(edges, operands) if of_x or of_weights else ():
         of_features, part = _pulled_back(
             edges, _stacked(edges, x, scale, expand), weights, cotangent, (of_x, of_weights)

@@ -13,7 +13,7 @@ from kanopy.kernels.stencils import Stencil
 
 _ARGUMENTS = (
     "Tensor x, Tensor coefficients, Tensor? base_weight, Tensor? bias, "
-    "Tensor[] basis, str kind, str? base, SymInt[]? stencil, str engine, ScalarType? half"
+    "Tensor[] basis, str kind, str? base, SymInt[]? stencil, str engine"
 )
 _library = torch.library.Library("kanopy", "DEF")
 _library.define(f"sum_edges({_ARGUMENTS}) -> Tensor")
@@ -22,15 +22,13 @@ _library.define(f"sum_edges_backward({_ARGUMENTS}, Tensor cotangent, bool[] need
 
 def sum_edges(edges: Edges, operands: Operands) -> Tensor:
     kind, stencil = type(edges.basis).__name__, None if edges.stencil is None else edges.stencil.flat()
-    return torch.ops.kanopy.sum_edges(
-        *operands[:4], list(edges.basis[1:]), kind, edges.base, stencil, edges.engine, edges.half
-    )
+    return torch.ops.kanopy.sum_edges(*operands[:4], list(edges.basis[1:]), kind, edges.base, stencil, edges.engine)
 
 
 def _unpack(*args: Any) -> tuple[Edges, Operands]:
-    x, coefficients, base_weight, bias, basis, kind, base, stencil, name, half = args
+    x, coefficients, base_weight, bias, basis, kind, base, stencil, name = args
     expansion = EXPANSIONS[kind](coefficients.shape[1], *(each.contiguous() for each in basis))
-    return Edges(expansion, base, Stencil.from_flat(stencil) if stencil else None, engine=name, half=half), Operands(
+    return Edges(expansion, base, Stencil.from_flat(stencil) if stencil else None, engine=name), Operands(
         x, coefficients, base_weight, bias
     )
 
@@ -42,7 +40,7 @@ def _forward(*args: Any) -> Tensor:
 
 def _forward_shape(x: Tensor, coefficients: Tensor, *rest: Any) -> Tensor:
     size = x.shape[0], coefficients.shape[2]
-    return x.new_empty(Stencil.from_flat(rest[-3]).output_size(*size) if rest[-3] else size)
+    return x.new_empty(Stencil.from_flat(rest[-2]).output_size(*size) if rest[-2] else size)
 
 
 def _backward(*args: Any) -> list[Any]:

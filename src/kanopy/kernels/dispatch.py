@@ -21,7 +21,7 @@ def _engine(edges: Edges, x: Tensor, backend: str) -> str | None:
     """None for the reference. No real GPU has shown a Triton kernel right and faster, so "auto" picks none."""
     kind, is_built_in = type(edges.basis), type(edges.basis) in _KINDS
     is_for_numba = is_built_in and x.is_cpu and x.dtype in (torch.float32, torch.float64)
-    if backend == "auto":
+    if backend == "auto" or (backend == "triton" and x.dtype == torch.float64):  # as in Levenberg-Marquardt
         return "numba" if is_for_numba else "torch" if is_built_in and x.is_cuda else None
     got = f"but got a {kind.__name__} in {x.dtype} on {x.device}; use backend='auto'"
     if backend == "numba" and not is_for_numba:
@@ -82,7 +82,7 @@ def sum_edges(edges: Edges, operands: Operands, backend: str = "auto") -> Tensor
         # An exported program must run without this package, and torch.func cannot see into an operator.
         in_plain_torch = torch.compiler.is_exporting() or torch._C._are_functorch_transforms_active()
         return reference.output(edges, operands) if in_plain_torch else compiled.sum_edges(edges, operands)
-    if autograd.is_transformed(x):
+    if autograd.is_transformed(x) or not autograd.are_plain((*operands, *edges.basis[1:])):
         return reference.output(edges, operands)
     if torch.is_grad_enabled():
         return autograd.differentiable(edges, "output", operands)
@@ -96,11 +96,9 @@ def write_jacobian(
 
     With a scale, the gradient is that of one term among several, and is added to the columns.
     """
-    write = (
-        launch.jacobian
-        if backend != "triton" and _engine(edges, operands.x, backend) == "numba"
-        else reference.jacobian
-    )
+    is_for_kernel = _engine(edges, operands.x, backend) == "numba"
+    is_plain = is_for_kernel and autograd.are_plain((*operands, *edges.basis[1:], of_coefficients))
+    write = launch.jacobian if is_plain else reference.jacobian
     write(edges, operands, of_coefficients, of_base)
 
 
@@ -114,7 +112,7 @@ def jacobian_buffer(rows: int, columns: int, like: Tensor) -> Tensor:
 
 def add_gram(jacobian: Tensor, gram: Tensor, backend: str = "auto") -> None:
     """Add J'J to the upper triangle of `gram`, for rows of a `jacobian_buffer`. The lower triangle is undefined."""
-    if backend != "reference" and jacobian.is_cpu:
+    if backend != "reference" and jacobian.is_cpu and autograd.are_plain((jacobian, gram)):
         launch.add_gram(jacobian, gram)
     else:
         gram.addmm_(jacobian.T, jacobian)

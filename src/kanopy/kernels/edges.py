@@ -13,7 +13,9 @@ from kanopy.kernels.stencils import Stencil
 
 
 def _slope(function: Callable[[Tensor], Tensor], at: Tensor) -> Tensor:
-    return torch.func.jvp(function, (at,), (torch.ones_like(at),))[1]
+    """By transposing the reverse mode. Forward mode has one level for the whole process, which threads would share."""
+    values, pull_back = torch.func.vjp(function, at)[:2]
+    return torch.func.vjp(lambda cotangent: pull_back(cotangent)[0], values)[1](torch.ones_like(at))[0]
 
 
 class Edges(NamedTuple):
@@ -25,7 +27,6 @@ class Edges(NamedTuple):
     order: int = 0
     before: "Edges | None" = None  # the edges of which these are the derivative
     engine: str = "numba"
-    half: torch.dtype | None = None  # in which a GPU may multiply
 
     def derivative(self) -> "Edges":
         """That of a table is a table. Any other has no kernel."""

@@ -34,6 +34,8 @@ class Stencil(NamedTuple):
 
     def convolve(self, features: Tensor, weights: Tensor) -> Tensor:
         """The definition in plain PyTorch, for features (rows, inputs, size) and weights (inputs, size, width)."""
+        if features.is_cuda and not torch.compiler.is_exporting():
+            return self.convolve_by_products(features, weights)
         (rows, inputs, size), taps = features.shape, math.prod(self.kernel)
         images = features.reshape(rows // math.prod(self.shape), *self.shape, inputs * size).movedim(-1, 1)
         filters = weights.reshape(self.groups, inputs // self.groups * size, taps, -1).permute(0, 3, 1, 2)
@@ -44,6 +46,23 @@ class Stencil(NamedTuple):
         filters = filters.flatten(0, 1).unflatten(-1, self.kernel)
         y = convolve(torch.nn.functional.pad(images, padding), filters, dilation=self.dilation, groups=self.groups)
         return y.movedim(1, -1).flatten(0, -2)
+
+    def convolve_by_products(self, features: Tensor, weights: Tensor) -> Tensor:
+        """The same as a matrix product, whose taps are then shifted and added along one axis after another.
+
+        cuDNN would round to TF32 by default, which the large terms that cancel in a slope or a tangent cannot bear.
+        """
+        by_group = features.flatten(1).unflatten(1, (self.groups, -1)).transpose(0, 1)
+        y = by_group @ weights.reshape(self.groups, -1, weights.shape[2])  # (groups, rows, taps * outputs)
+        y = y.unflatten(2, (*self.kernel, -1)).unflatten(1, (-1, *self.shape))
+        for axis, (length, out_length, _, dilation, before) in enumerate(zip(*self[1:], strict=True), 2):
+            shifted = []
+            for number, tap in enumerate(y.unbind(2 + len(self.shape))):
+                start = min(max(before - number * dilation, -length), out_length)
+                padding = [0, 0] * (tap.ndim - 1 - axis) + [start, out_length - length - start]
+                shifted.append(torch.nn.functional.pad(tap, padding))
+            y = sum(shifted[1:], shifted[0])
+        return y.flatten(1, -2).transpose(0, 1).flatten(1)
 
     def targets(self) -> NDArray[np.int32]:
         """For each tap and pixel of one image, the output pixel, or -1 for none."""

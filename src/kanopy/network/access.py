@@ -7,6 +7,7 @@ from torch import Tensor
 
 from kanopy.arrays import as_tensor, check_finite
 from kanopy.checks import whole_number
+from kanopy.devices import to_device
 from kanopy.network.kan import KAN
 from kanopy.network.named_edges import Pair
 
@@ -63,7 +64,7 @@ def node_chunks(model: KAN, x: Tensor, rows: int | None = None) -> Any:
     """The nodes and sums of each chunk of rows in turn."""
     for chunk in x.split(rows or model.rows_at_once()):
         with torch.no_grad():
-            nodes, sums = model.nodes_and_sums(chunk.to(model.input_shift.device))
+            nodes, sums = model.nodes_and_sums(to_device(chunk, model.input_shift.device))
         if not all(each.isfinite().all() for each in nodes):
             raise ValueError("the model's nodes are not finite on x; a named edge may be outside its domain there")
         yield nodes, sums

@@ -36,18 +36,18 @@ class _Moments:
 
     def __init__(self, first: Tensor) -> None:
         self._origin, self._rows = first[0].clone(), 0
-        self._sum = self._squares = torch.zeros_like(self._origin, dtype=torch.float64)
+        self._sum = self._squares = torch.zeros(self._origin.shape, dtype=torch.float64, device="cpu")
 
     def add(self, values: Tensor) -> None:
         offsets = values - self._origin
-        self._sum, self._squares = self._sum + offsets.sum(0), self._squares + offsets.square_().sum(0)
+        self._sum, self._squares = self._sum + offsets.sum(0).cpu(), self._squares + offsets.square_().sum(0).cpu()
         self._rows += len(values)
 
     def mean(self) -> Tensor:
-        return (self._origin + self._sum / self._rows).cpu()
+        return self._origin.cpu() + self._sum / self._rows
 
     def deviation(self) -> Tensor:
-        return (self._squares / self._rows - (self._sum / self._rows).square()).clamp(min=0).sqrt().cpu()
+        return (self._squares / self._rows - (self._sum / self._rows).square()).clamp(min=0).sqrt()
 
 
 class EdgeScores(NamedTuple):
@@ -101,7 +101,8 @@ def _measure(model: KAN, x: Tensor) -> list[list[_Moments]]:
 
 
 def _other_factors(model: KAN, layer: int, sums: Tensor) -> Tensor:
-    others = torch.ones_like(sums, dtype=torch.float64)
+    sums = sums.cpu().double()
+    others = torch.ones_like(sums)
     for places in model.sums_of_nodes(layer)[model.widths[layer + 1] - len(model.arities[layer]) :]:
         for place in places:
             others[:, place] = sums[:, [each for each in places if each != place]].prod(1)

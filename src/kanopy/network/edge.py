@@ -76,7 +76,7 @@ class Edge:
         return cls(parts.content(place.pair), parts.source.base, Units.at(model, place), parts.is_frozen(place.pair))
 
     def __call__(self, x: ArrayLike) -> Array:
-        points = torch.as_tensor(x, dtype=torch.float64).detach().cpu()
+        points = torch.as_tensor(x.detach().cpu() if isinstance(x, Tensor) else x, dtype=torch.float64)
         nodes = (points.flatten() - self.units.shift) / self.units.scale
         return (self.in_model_units(nodes) * self.units.gain).view(points.shape).numpy()
 

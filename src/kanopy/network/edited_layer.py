@@ -39,7 +39,7 @@ class EditedLayer(KANLinear):
         named = {pair: each for pair, each in contents.items() if each is not None and pair not in self.frozen_pairs}
         self.named = NamedEdges({pair: find_function(each) for pair, each in named.items()}, self.coefficients)
         self.frozen: Any = torch.nn.ModuleList(self.lone_curve(contents[pair]) for pair in self.frozen_pairs)
-        self._derive_mask()
+        self._derive_mask(self.coefficients)
         self._edits_code = zlib.crc32(repr([self.masked, self.frozen_pairs, self.named.functions]).encode())
         self.register_buffer("fingerprint", torch.tensor(self._edits_code, device=self.bias.device))
         self.register_buffer("has_set_curves", torch.tensor(False, device=self.bias.device))
@@ -52,16 +52,21 @@ class EditedLayer(KANLinear):
         options: Any = {"generator": generator, "device": like.device, "dtype": like.dtype}
         return KANLinear(1, 1, basis, self.base, False, self.backend, **options).requires_grad_(False)
 
-    def _derive_mask(self) -> None:
+    def _derive_mask(self, like: Tensor) -> None:
         mask = torch.ones(self.in_features, self.out_features, device="cpu")
         mask[[i for i, _ in self.masked], [j for _, j in self.masked]] = 0
-        self.register_buffer("mask", mask.to(self.coefficients), persistent=False)
+        self.register_buffer("mask", mask.to(like), persistent=False)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "mask":  # a loader has handed it bare memory, as it does to each buffer that is in no state
+            self._derive_mask(value)
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *arguments: Any) -> None:
         if state.get(prefix + "fingerprint") != self._edits_code:
             raise RuntimeError(f"{prefix[:-1]} has other edited edges than the state; use kanopy.save and kanopy.load")
         super()._load_from_state_dict(state, prefix, *arguments)
-        self._derive_mask()
+        self._derive_mask(self.coefficients)
 
     @property
     def needs_its_units(self) -> bool:

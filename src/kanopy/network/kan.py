@@ -1,12 +1,13 @@
 """The readable model."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from kanopy.arrays import as_tensor, column_names
+from kanopy.arrays import as_tensor, column_names, select_columns
 from kanopy.bases import Basis
 from kanopy.checks import distinct_names, whole_number
 from kanopy.functions import Function
@@ -19,7 +20,7 @@ class KAN(torch.nn.Module):
     """A stack of KAN layers that takes and gives raw units.
 
     The first `fit` sets the scalings, which map each input onto the basis's domain and each output from a deviation
-    of one. Until then they change nothing.
+    of one. Until then they change nothing. A model that has been trained in some other way keeps its function.
 
     Args:
         widths: the number of inputs, of nodes in each hidden layer, and of outputs. A pair such as (2, 1) is two
@@ -39,6 +40,7 @@ class KAN(torch.nn.Module):
     output_shift: Tensor
     output_scale: Tensor
     is_fitted: Tensor  # only a first fit sets the scalings
+    untrained_bias = 0.0  # the `total_bias` that no training has caused: the means of edges that were cut before any
 
     def __init__(
         self,
@@ -56,6 +58,7 @@ class KAN(torch.nn.Module):
         # For saved models, as the edits leave them: the inputs that are in use, and each layer's special edges.
         columns: Sequence[int] | None = None,
         edits: Sequence[Sequence[Edit] | None] | None = None,
+        units: Sequence[tuple[str, str]] = (),  # the name and the unit of each column that had one in a file
     ) -> None:
         super().__init__()
         self.widths, self.arities = read_widths(widths, product_arity)
@@ -65,6 +68,7 @@ class KAN(torch.nn.Module):
             raise ValueError(f"widths {self.widths} make {len(widths) - 1} layers, but got {len(bases)} bases")
         self.input_names = distinct_names("input_names", input_names, self.widths[0])
         self.output_names = distinct_names("output_names", output_names, self.widths[-1])
+        self.seed, self.units = seed, dict(units)
         generator = None if seed is None else torch.Generator().manual_seed(whole_number("seed", seed, 0))
         options: Any = {"base": base, "backend": backend, "generator": generator, "device": device, "dtype": dtype}
         self.layers: Any = torch.nn.ModuleList()
@@ -78,6 +82,7 @@ class KAN(torch.nn.Module):
             self.register_buffer(f"{side}_shift", torch.zeros(width, device=device, dtype=dtype))
             self.register_buffer(f"{side}_scale", torch.ones(width, device=device, dtype=dtype))
         self.register_buffer("is_fitted", torch.tensor(False, device=device))
+        self.is_loaded = self.is_fitted.is_meta  # as a loader builds it, with no weights drawn
 
     def forward(self, x: Tensor) -> Tensor:
         return self.raw_outputs(self.nodes(x)[-1])
@@ -118,6 +123,14 @@ class KAN(torch.nn.Module):
         """The nodes, or for the first layer the columns, that a layer takes."""
         return list(self.columns) if self.columns and not layer else list(range(self.widths[layer]))
 
+    def total_bias(self) -> float:
+        return sum(layer.bias.detach().abs().sum().item() for layer in self.layers if layer.bias is not None)
+
+    @property
+    def is_trained(self) -> bool:
+        """By `fit` or by any other loop. Biases start at zero, so they tell even after copying, saving and loading."""
+        return bool(self.is_fitted) or not math.isclose(self.total_bias(), self.untrained_bias, rel_tol=1e-5)
+
     @property
     def is_edited(self) -> bool:
         return any(isinstance(each, EditedLayer) for each in self.layers)
@@ -142,7 +155,7 @@ class KAN(torch.nn.Module):
         if columns and self.input_names:
             if missing := [each for each in self.input_names if each not in columns]:
                 raise ValueError(f"the model takes the columns {self.input_names}, but {name} lacks {missing}")
-            x = x[self.input_names]
+            x = select_columns(x, self.input_names)
         rows = as_tensor(name, x)
         rows = rows.unsqueeze(1) if rows.ndim == 1 and self.widths[0] == 1 else rows
         if rows.ndim != 2 or rows.shape[1] != self.widths[0]:
@@ -164,13 +177,13 @@ class KAN(torch.nn.Module):
             "product_arity": [each for arities in self.arities for each in arities],
             "columns": self.columns,
             "edits": self.is_edited and edits,
+            "units": list(self.units.items()),
         }
         return {
             **{name: value for name, value in where_used.items() if value},
             "widths": self.shape(),
             "basis": [layer.basis for layer in self.layers],
             "base": first.base,
-            "backend": first.backend,
             "input_names": self.input_names,
             "output_names": self.output_names,
         }

@@ -47,7 +47,7 @@ def remove_edge(model: KAN, x: Any, edge: tuple[int, int, int]) -> KAN:
     parts, edited = LayerParts.of(model.layers[place.layer]), copy.deepcopy(model)
     _cut(parts, score_edges(model, rows)[place.layer], [place.pair])
     edited.layers[place.layer] = parts.layer()
-    return edited
+    return _as_trained_as(model, edited)
 
 
 def remove_node(model: KAN, x: Any, node: tuple[int, int]) -> KAN:
@@ -83,4 +83,10 @@ def _without_idle_nodes(model: KAN, layers: list[LayerParts], cause: str) -> KAN
             pruned.widths[index], pruned.arities[index - 1] = len(kept), [len(each) for each in sums if len(each) > 1]
         elif len(kept) < model.widths[0]:
             pruned.columns = [model.sources(0)[each] for each in kept]
+    return _as_trained_as(model, pruned)
+
+
+def _as_trained_as(model: KAN, pruned: KAN) -> KAN:
+    """Means that move into the biases are no sign of training."""
+    pruned.untrained_bias = 0.0 if model.is_trained else pruned.total_bias()
     return pruned

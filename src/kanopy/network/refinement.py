@@ -10,6 +10,7 @@ from torch import Tensor
 
 from kanopy.bases import MAX_GRID, GridBasis
 from kanopy.checks import one_of, whole_number
+from kanopy.devices import to_device
 from kanopy.network.access import NodeValues, checked_rows, checked_targets, sample_rows, survey
 from kanopy.network.kan import KAN
 from kanopy.network.knots import PLACEMENTS, Array, placed, subdivided
@@ -48,7 +49,7 @@ def refine(model: KAN, x: Any, grid: int | None = None, knots: str = "auto", y: 
 
 def _squared_errors(model: KAN, x: Tensor, y: Any) -> Callable[[Tensor], Tensor]:
     targets, scale = checked_targets(model, y, len(x)), model.output_scale
-    return lambda rows: ((model(x[rows].to(scale.device)) - targets[rows].to(scale)) / scale).square().sum(1)
+    return lambda rows: ((model(to_device(x[rows], scale.device)) - targets[rows].to(scale)) / scale).square().sum(1)
 
 
 def checked_grids(grids: Any) -> list[int]:

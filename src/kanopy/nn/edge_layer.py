@@ -1,12 +1,13 @@
 """What every layer of learned curves shares: its weights, their start, and their sum."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-from kanopy.bases import Basis, BSpline, GridBasis
+from kanopy.bases import Basis, BSpline, GridBasis, KernelBasis
 from kanopy.checks import one_of
 from kanopy.kernels import BACKENDS, BASE_TERMS, Edges, Operands, sum_edges
 from kanopy.nn.initialisers import INITS, initial_weights
@@ -101,24 +102,24 @@ class EdgeLayer(torch.nn.Module):
         x = operands.x
         if x.element_size() >= 4 and not torch._C._is_any_autocast_enabled():
             return sum_edges(edges, operands, self.backend)
-        # Half precision cannot place x within a fine grid, so widen it, and narrow the result as torch's layers would.
-        is_cast = x.dtype != torch.float64 and torch.is_autocast_enabled(x.device.type)
+        # Half precision cannot place x within a fine grid, nor sum the large terms that cancel in a slope or a
+        # tangent. So work in float32, and narrow the result as torch's layers would.
+        device = x.device.type
+        is_cast = x.dtype != torch.float64 and not x.is_meta and torch.is_autocast_enabled(device)
         widened: Any = (each.float() if each is not None and each.dtype in _HALVES else each for each in operands)
-        dtype = torch.get_autocast_dtype(x.device.type) if is_cast else x.dtype
-        return sum_edges(edges._replace(half=dtype if dtype in _HALVES else None), Operands(*widened), self.backend).to(
-            dtype
-        )
+        dtype = torch.get_autocast_dtype(device) if is_cast else x.dtype
+        with torch.autocast(device, enabled=False) if is_cast else nullcontext():
+            return sum_edges(edges, Operands(*widened), self.backend).to(dtype)
 
     def set_curves(self, basis: Basis, coefficients: Tensor) -> None:
-        """Give the edges another basis. If its size differs, the coefficients become a new parameter."""
-        held = self.coefficients
-        self.basis = basis.for_layer(len(held)).to(held.device, held.dtype)
-        if coefficients.shape == held.shape:
-            held.detach().copy_(coefficients)
-        else:
-            self.coefficients = Parameter(
-                coefficients.to(held).clone(memory_format=torch.contiguous_format), held.requires_grad
-            )
+        """Give the edges another basis. Their parameters stay the same objects, which an optimiser may hold."""
+        held, old = self.coefficients, dict(self.basis.named_parameters())
+        self.basis = basis.for_layer(len(held)).to(held.device, held.dtype).train(self.training)
+        _refill(held, coefficients)
+        for name, parameter in list(self.basis.named_parameters()):
+            if name in old:
+                _refill(old[name], parameter)
+                setattr(self.basis, name, old[name])
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
         """Take on the sizes of a refined layer."""
@@ -128,18 +129,28 @@ class EdgeLayer(torch.nn.Module):
             if coefficients.shape == shape != self.coefficients.shape:
                 self.set_curves(self.basis.with_knots(knots), torch.empty_like(coefficients))
         super()._load_from_state_dict(state, prefix, *args)
+        if isinstance(self.basis, KernelBasis) and next(self.basis.buffers()).is_meta:  # as under assign=True
+            self.basis.materialise(self.coefficients)
 
     def config(self) -> dict[str, Any]:
         return {
             "basis": self.basis,
             "base": self.base,
             "bias": self.bias is not None,
-            "backend": self.backend,
             "spline_weight": self.spline_weight is not None,
             "init": self.init,
         }
 
     def extra_repr(self) -> str:
-        return ", ".join(
-            f"{name}={value!r}" for name, value in self.config().items() if name not in ("basis", "backend", "init")
-        )
+        return ", ".join(f"{name}={value!r}" for name, value in self.config().items() if name not in ("basis", "init"))
+
+
+def _refill(parameter: Parameter, values: Tensor) -> None:
+    if values.shape != parameter.shape and type(parameter) is Parameter:
+        dtype, parameter.grad = parameter.dtype, None
+        # A graph that is still alive remembers the old shape. Only a change of dtype makes autograd forget it.
+        parameter.data = parameter.new_empty(0, dtype=torch.float32 if dtype == torch.float16 else torch.float16)
+        parameter.data = parameter.new_empty(values.shape, dtype=dtype)
+    elif values.shape != parameter.shape:  # a subclass keeps more than its data
+        torch.utils.swap_tensors(parameter, Parameter(parameter.new_empty(values.shape), parameter.requires_grad))
+    parameter.detach().copy_(values.detach())

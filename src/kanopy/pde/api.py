@@ -3,12 +3,14 @@
 import math
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
 from kanopy.checks import non_negative, one_of, whole_number
+from kanopy.interrupts import deferred_interrupts
 from kanopy.network import KAN, checked_grids, movable_layers
 from kanopy.pde.collocation import Collocation
 from kanopy.pde.course import MAX_WEIGHTS, run
@@ -90,7 +92,9 @@ def solve(
                     )
     except KeyboardInterrupt:
         status = "interrupted"
-    return _solution(solver, status, settings.tolerance)
+    with deferred_interrupts() as signals:
+        solution = _solution(solver, status, settings.tolerance)
+    return replace(solution, status="interrupted") if signals else solution
 
 
 def _check_size(trial: Trial, settings: Settings) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from kanopy.bases import BSpline, GridBasis
+from kanopy.devices import float64_device
 from kanopy.network import KAN, EditedLayer, checked_model
 from kanopy.pde.collocation import Collocation
 from kanopy.pde.problem import Problem
@@ -18,8 +19,10 @@ _DEGREE, _HIDDEN = 7, 12
 
 def starting_trial(problem: Problem, given: KAN | None, generator: np.random.Generator, device: Any) -> Trial:
     model = _default(problem, int(generator.integers(2**31))) if given is None else _checked_copy(problem, given)
-    trial = Trial(problem, model.to(find_device(device)) if device else model, problem.constants)
-    if not model.is_fitted and not any(isinstance(each, EditedLayer) and each.needs_its_units for each in model.layers):
+    trial = Trial(problem, model.to(float64_device(find_device(device))) if device else model, problem.constants)
+    if not model.is_trained and not any(
+        isinstance(each, EditedLayer) and each.needs_its_units for each in model.layers
+    ):
         _set_scalings(trial, generator)
     model.is_fitted.fill_(True)
     model.input_names, model.output_names = list(problem.variables), list(problem.unknowns)
@@ -40,7 +43,8 @@ def _default(problem: Problem, seed: int) -> KAN:
 
 
 def _checked_copy(problem: Problem, given: KAN) -> KAN:
-    model = copy.deepcopy(checked_model(given)).double()
+    model = copy.deepcopy(checked_model(given))
+    model.to(float64_device(model.input_shift.device)).double()
     if [model.widths[0], model.widths[-1]] != [len(problem.variables), len(problem.unknowns)]:
         raise ValueError(
             f"the model must take {', '.join(problem.variables)} and give {', '.join(problem.unknowns)}, "

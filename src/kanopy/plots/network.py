@@ -108,7 +108,7 @@ class _View:
         """(points, inputs, outputs), across each input's range."""
         low, high, _ = self.values[layer]
         points = torch.lerp(low, high, torch.linspace(0, 1, _POINTS).to(low).unsqueeze(1))
-        return self.model.layers[layer].curves(points.to(self.model.input_shift)).double().numpy(force=True)
+        return self.model.layers[layer].curves(points.to(self.model.input_shift)).cpu().double().numpy(force=True)
 
     def name_of(self, key: Key) -> str | None:
         layer, pair = locate(self.model, key)

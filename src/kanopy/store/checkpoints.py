@@ -27,10 +27,6 @@ def write_checkpoint(path: Path, state: Any) -> None:
 
 
 def read_checkpoint(path: Path) -> Any:
-    header, tensors = files.read(path)
-    if "checkpoint" not in header:
-        raise ValueError(f"{path} is a model, not a checkpoint; give the checkpoint another name")
-
     def unpacked(value: Any) -> Any:
         match value:
             case {"tensor": name}:
@@ -41,4 +37,7 @@ def read_checkpoint(path: Path) -> Any:
                 return float(text)
         return [unpacked(each) for each in value] if isinstance(value, list) else value
 
-    return unpacked(header["checkpoint"])
+    with files.reading(path) as (header, tensors):
+        if "checkpoint" not in header:
+            raise ValueError(f"{path} is a model, not a checkpoint; give the checkpoint another name")
+        return unpacked(header["checkpoint"])

@@ -4,20 +4,37 @@ import json
 import os
 import shutil
 import uuid
+import zlib
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import safetensors
 import safetensors.torch
+import torch
 from torch import Tensor
 
-FORMAT = 3
+from kanopy.store.migrations import FORMAT, migrated
+
 _KEY = "kanopy"
+_LARGE = 1 << 21  # bytes, whose checksum takes longer than starting a thread
 
 
 def write(path: Path, header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
-    metadata = {_KEY: json.dumps({"format": FORMAT, **header}, allow_nan=False)}
+    header = json.loads(json.dumps({"format": FORMAT, **header}, allow_nan=False))  # as a reader will see it
+    metadata = {_KEY: json.dumps(header | {"checksum": _checksum(header, tensors)})}
     write_atomically(path, safetensors.torch.save(tensors, metadata))
+
+
+def _checksum(header: dict[str, Any], tensors: dict[str, Tensor]) -> int:
+    layout = [[name, str(tensors[name].dtype), list(tensors[name].shape)] for name in sorted(tensors)]
+    checksum = zlib.crc32(json.dumps([header, layout]).encode())
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy().data, checksum)
+    return checksum
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -40,7 +57,29 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+@contextmanager
+def reading(path: Path) -> Iterator[tuple[dict[str, Any], dict[str, Tensor]]]:
+    """The header, in the present format, and the tensors. Whatever is made of a damaged file ends in its refusal."""
+    header, tensors = _read(path)
+    expected = header.pop("checksum", None)
+    if expected is None and header["format"] < 4:
+        yield migrated(header), tensors
+        return
+    checksum, symptom = cache(lambda: _checksum(header, tensors)), ""
+    with ThreadPoolExecutor(1) as thread:
+        if path.stat().st_size > _LARGE:  # beside the caller's work, which hides much of the cost
+            thread.submit(checksum)
+        try:
+            yield header, tensors
+        except Exception as error:
+            if checksum() == expected:
+                raise
+            symptom = f" ({str(error).removeprefix(f'{path} is damaged: ')})"
+    if checksum() != expected:
+        raise ValueError(f"{path} is damaged: its content does not match its checksum{symptom}")
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
     path.open("rb").close()  # for Python's own errors on a missing or unreadable file
     try:
         with safetensors.safe_open(path, "pt") as file:
@@ -54,4 +93,4 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
     except safetensors.SafetensorError as error:
         raise ValueError(f"{path} is not a Kanopy model, or is damaged or cut short ({error})") from error
     except (KeyError, TypeError, json.JSONDecodeError) as error:
-        raise ValueError(f"{path} is a safetensors file, but not a Kanopy model") from error
+        raise ValueError(f"{path} is a safetensors file, but not a Kanopy model, or is damaged") from error

@@ -16,7 +16,7 @@ _KINDS = {
 _PACKAGES = {kind: f"kanopy.{package}" for package, kinds in _KINDS.items() for kind in kinds.split()}
 _ESTIMATORS = ("KANClassifier", "KANRegressor")  # not modules: each is one network, and a state in JSON
 _NEVER_SAVED = {"device", "dtype"}  # arguments with which a file could take memory before its shapes are checked
-_FREE_SETTINGS = {"basis", "grid", "backend", "init", "input_names", "output_names"}
+_FREE_SETTINGS = {"basis", "grid", "init", "input_names", "output_names", "units"}
 
 
 class UnknownKindError(TypeError):

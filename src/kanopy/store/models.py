@@ -1,7 +1,8 @@
 """`save` and `load`."""
 
 import copy
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -98,26 +99,49 @@ def load_with(
     functions: Iterable[Any] = (),
 ) -> Any:
     """`load`, but `combine` makes the result of the module and, if there is one, the rest of the estimator."""
-    (header, tensors), own = files.read(Path(path)), _by_name(functions)
-    if "checkpoint" in header:
-        raise ValueError(f"{path} is the checkpoint of a fit, not a model: finish the fit, and save the model")
-    if into is None and header.get("model") is None:
-        raise ValueError(f"{path} holds the state of your own {header.get('class')}: build one, and pass it as into=")
+    own = _by_name(functions)
     try:
-        model = _empty_model(header, tensors, own) if into is None else into
-        if into is not None:
+        with files.reading(Path(path)) as (header, tensors):
+            if "checkpoint" in header:
+                raise ValueError(f"{path} is the checkpoint of a fit, not a model: finish the fit, and save the model")
+            if into is None:
+                return _built(combine, path, header, tensors, own)
+        # Only now that the file is known to be sound may it change the user's module.
+        with _named(f"{path} does not fit the {type(into).__name__} given as into="):
             _check_fit(into, header["settings"], tensors)
-        model.load_state_dict(tensors)
-        for name, parameter in model.named_parameters():
-            parameter.requires_grad_(name not in header["frozen"])
-        return combine(model, header.get("estimator")) if into is None else model
+            return _filled(into, header, tensors)
     except MissingFunctionError as error:
         raise ValueError(
             f"{path} has edges named after your own function {error.args[0]!r}: pass it in functions=[...]"
         ) from None
+
+
+@contextmanager
+def _named(fault: str) -> Iterator[None]:
+    try:
+        yield
     except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
-        fault = "is damaged" if into is None else f"does not fit the {type(into).__name__} given as into="
-        raise ValueError(f"{path} {fault}: {' '.join(str(error).split())}") from error
+        raise ValueError(f"{fault}: {' '.join(str(error).split())}") from error
+
+
+def _built(
+    combine: Callable[[Module, Any], Any],
+    path: Any,
+    header: dict[str, Any],
+    tensors: dict[str, Tensor],
+    functions: Mapping[str, Any],
+) -> Any:
+    if header["model"] is None:
+        raise ValueError(f"{path} holds the state of your own {header.get('class')}: build one, and pass it as into=")
+    with _named(f"{path} is damaged"):
+        return combine(_filled(_empty_model(header, tensors, functions), header, tensors), header["estimator"])
+
+
+def _filled(model: Module, header: dict[str, Any], tensors: dict[str, Tensor]) -> Module:
+    model.load_state_dict(tensors)
+    for name, parameter in model.named_parameters():
+        parameter.requires_grad_(name not in header["frozen"])
+    return model
 
 
 def _empty_model(header: dict[str, Any], tensors: dict[str, Tensor], functions: Mapping[str, Any]) -> Module:
@@ -128,6 +152,6 @@ def _empty_model(header: dict[str, Any], tensors: dict[str, Tensor], functions: 
         if name not in tensors or tensors[name].shape != parameter.shape:
             raise ValueError(f"it lacks a tensor {name} of shape {tuple(parameter.shape)}")
     dtype = _DTYPES[header["dtype"] or "float64"]
-    return model.train(header.get("training", True))._apply(
+    return model.train(header["training"])._apply(
         lambda each: torch.empty(each.shape, dtype=dtype if each.is_floating_point() else each.dtype, device="cpu")
     )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from kanopy.arrays import as_tensor
+from kanopy.devices import float64_device
 from kanopy.functions import Function, find_functions
 from kanopy.network import KAN, EditedLayer, LayerParts, Named, Place, checked_rows, sample_rows, survey, with_edges
 from kanopy.symbolic.matching import Match
@@ -36,12 +37,12 @@ def auto_symbolic(model: KAN, x: Any, y: Any = None, functions: Iterable[Any] | 
     """
     rows, library = checked_rows(model, x, 2), find_functions(functions)
     targets = as_tensor("y", predict(model, rows) if y is None else y)
-    start = copy.deepcopy(model).double()
+    start = copy.deepcopy(model).to(float64_device(model.input_shift.device)).double()
     _train(start, rows, targets, 1)  # fit names any fault in the data here, so a later refusal is a trial's own
     search = _Search(rows, targets, library)
     named = search.swap(search.name_all(start)).model
     fit(named, rows, targets, adapt=False, progress=False)
-    return named.to(model.input_shift.dtype)
+    return named.to(model.input_shift.dtype).to(model.input_shift.device)
 
 
 def _train(model: KAN, x: Tensor, y: Tensor, steps: int) -> float:

@@ -111,7 +111,7 @@ def to_numpy(expression: Any, names: Sequence[str] | None = None) -> Callable[[A
         if names is None and {each.name for each in symbols} <= set(getattr(x, "columns", ())) and symbols:
             return to_numpy(expression, [each.name for each in symbols])(x)
         is_table = names is not None and set(names) <= set(getattr(x, "columns", ()))
-        rows = as_tensor("x", x[list(names or ())] if is_table else x).double().numpy(force=True)
+        rows = as_tensor("x", x[list(names or ())] if is_table else x).cpu().double().numpy()
         rows = rows[:, None] if rows.ndim == 1 else rows
         columns = list(names or default_names(rows.shape[1]))
         missing = [each.name for each in symbols if each.name not in columns]

@@ -80,7 +80,7 @@ def fix_symbolic(
     if constants is None:
         found = [each.constants for each in ranked_matches(model, place, points, [function])]
     else:
-        given = as_tensor("constants", constants).double()
+        given = as_tensor("constants", constants).cpu().double()
         if given.shape != (4 + function.has_exponent,):
             wanted = ", ".join("abcdp"[: 4 + function.has_exponent])
             raise ValueError(f"{function.name} takes the constants ({wanted}), but got {constants!r}")

@@ -62,7 +62,7 @@ def _probe(model: Any, x: Any, output: int) -> tuple[Callable[[Tensor], Tensor],
     def function(points: Tensor) -> Tensor:
         with in_mode(module, training=False):
             values = torch.as_tensor(model(points)).reshape(len(points), -1)
-        values = values[:, whole_number("output", output, 0, values.shape[1] - 1)].double()
+        values = values[:, whole_number("output", output, 0, values.shape[1] - 1)].cpu().double()
         if not values.isfinite().all():
             raise ValueError("the model is not finite on every mixture of the rows of x")
         return values
@@ -117,13 +117,13 @@ def symmetry(model: Any, x: Any, inputs: Sequence[int | str], tolerance: float =
     ]
     if not 2 <= len(group) == len(set(group)):
         raise ValueError(f"inputs must number two or more different columns, but got {inputs!r}")
-    values = rows[:, group].double()
+    values = rows[:, group].cpu().double()
     scales = values.std(0)  # directions are compared as if all inputs had one unit
 
     def gradient(points: Tensor) -> Tensor:
         with torch.enable_grad():
             points = points.clone().requires_grad_()
-            return torch.autograd.grad(function(points).sum(), points)[0][:, group].double()
+            return torch.autograd.grad(function(points).sum(), points)[0][:, group].cpu().double()
 
     slopes = gradient(rows) * scales
 

@@ -1,50 +1,33 @@
 """What a column holds, and its cells as values of that kind."""
 
+import re
 import unicodedata
-from collections.abc import Callable
-from dataclasses import dataclass
-from numbers import Number
+from collections import Counter
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from kanopy.tabular.cells import NO_VALUE, CellError, Column, plain, sample
-from kanopy.tabular.dates import are_dates, day_comes_first, read_dates
-from kanopy.tabular.numbers import Array, are_numbers, decimal_mark, read_numbers, without_units
+from kanopy.tabular.cells import NO_VALUE, Column, Notation, distinct, factorized, plain
+from kanopy.tabular.dates import DATE, as_instants, read_dates
+from kanopy.tabular.numbers import SYMBOL, amount, checked_numbers, read_numbers
 
 Kind = Literal["number", "date", "category"]
-_TRUTHS = {"true": "1", "false": "0"}
-
-
-@dataclass(frozen=True)
-class Spelling:
-    """How a table writes its values, where that is known. What is usual elsewhere settles a column that is open."""
-
-    decimal: str | None = None
-    is_day_first: bool | None = None
-    is_point_likely: bool = True  # so that 1.234 needs no more evidence
-    usual_decimal: Callable[[], str | None] = lambda: None
-    is_day_first_usual: bool | None = None
-
-
-_UNKNOWN = Spelling()
-
-
-def is_text(column: Column) -> bool:
-    return types.is_object_dtype(column) or isinstance(column.dtype, pd.StringDtype)
+UNKNOWN = Notation()
+_SAMPLE, _FEW = 500, 50  # cells that tell what a column holds; different values that may be a question's answers
+_RANGE = re.compile(
+    r"(?i).*\d\D{0,8}?((?<!\de)-|\N{EN DASH}| to )\D{0,2}\d.*|([<>≤≥]|(under|over|below|above|up to|\w+ than) ).*\d.*"
+    r"|.*\d.*(\+|more|less|fewer|over|under|above|below|plus)\D*"
+)
 
 
 def _in_numpy(column: Column) -> Column:
     """Arrow's dtypes answer few of pandas's questions about types."""
-    if isinstance(column.dtype, pd.ArrowDtype) or types.infer_dtype(column) == "timedelta":
-        return pd.Series(column.astype(object).where(column.notna(), None).to_list(), column.index, name=column.name)
-    return column
-
-
-def _has_dates(column: Column) -> bool:
-    return types.infer_dtype(column) in ("date", "datetime", "datetime64", "period")
+    if isinstance(column.dtype, pd.ArrowDtype) and "dictionary" not in str(column.dtype):
+        column = pd.Series(column.astype(object).where(column.notna(), None).to_list(), column.index, name=column.name)
+    return column.infer_objects() if types.infer_dtype(column) in ("timedelta", "floating", "integer") else column
 
 
 def kind_of(column: Column) -> Kind:
@@ -52,56 +35,63 @@ def kind_of(column: Column) -> Kind:
     column = _in_numpy(column)
     if types.is_numeric_dtype(column) or types.is_timedelta64_dtype(column):
         return "number"
-    if _has_dates(column):
+    if types.infer_dtype(column) in ("date", "datetime", "datetime64", "period"):
         return "date"
-    if not is_text(column):
+    if not (types.is_object_dtype(column) or isinstance(column.dtype, pd.StringDtype)):
         return "category"
-    text = sample(column)
-    if 2 * are_numbers(sample(without_units(text))).sum() > len(text) or text.str.lower().isin(_TRUTHS).all():
-        return "number"
-    return "date" if 2 * are_dates(text).sum() > len(text) else "category"
+    places, texts = distinct(column)
+    filled = places[(np.array(texts, object) != "")[places]]
+    sample = [texts[place] for place in np.random.default_rng(0).permutation(filled)[:_SAMPLE]]
+    if 2 * sum(map(bool, map(DATE.fullmatch, sample))) > len(sample):
+        return "date"
+    is_few = len(texts) - 1 <= min(_FEW, len(filled) / 2)
+    if is_few and any(map(_RANGE.fullmatch, texts)):
+        return "category"
+    units = Counter(unit for point, comma, unit in map(amount, sample) if point == point or comma == comma)
+    words = [count for unit, count in units.items() if unit and unit != "s" and not SYMBOL.fullmatch(unit)]
+    # Few values or many endings, as in 12A and 3rd, make codes. Else they are units, and must agree.
+    has_units = max(words, default=0) >= 0.9 * len(sample) or (len(words) <= 3 and not is_few)
+    return (
+        "number" if 2 * (units.total() - (0 if has_units else sum(words))) > len(sample) or not sample else "category"
+    )
 
 
-def as_numbers(column: Column, spelling: Spelling = _UNKNOWN) -> Array:
+def read_column(
+    column: Column, kind: Kind, given: Notation = UNKNOWN, usual: Notation = UNKNOWN
+) -> tuple[Column, Notation]:
+    """The values, and how they were written. What is `given` overrules the cells, and the `usual` completes them."""
+    column = _in_numpy(column)
+    if kind == "category":
+        return as_labels(column), UNKNOWN
+    return (_as_numbers if kind == "number" else _as_dates)(column, given, usual)
+
+
+def _as_numbers(column: Column, given: Notation, usual: Notation) -> tuple[Column, Notation]:
     """NaN for an empty cell. A truth value is 0 or 1, and a duration is in seconds."""
-    if types.is_timedelta64_dtype(column):
-        column = column.dt.total_seconds()
     if types.is_complex_dtype(column):
         raise ValueError(f"Complex data not supported, but column {column.name!r} holds some")
+    column, unit = (column.dt.total_seconds(), "s") if types.is_timedelta64_dtype(column) else (column, None)
     if types.is_numeric_dtype(column):
-        values = column.to_numpy(np.float64, na_value=np.nan)
-        if np.isinf(values).any():
-            raise CellError.at_first(column[np.isinf(values)], "is not a finite number")
-        return values
-    if types.is_object_dtype(column) and types.infer_dtype(column).startswith("mixed"):
-        for cell in column.dropna():
-            if not isinstance(cell, str | Number):
-                float(cell)  # for Python's own error on something that is neither text nor a number
-    column = column if is_text(column) else column.astype(object).where(column.notna()).map(str, "ignore")
-    if sample(column).str.lower().isin(_TRUTHS).any():
-        column = column.astype("string").str.strip().str.lower().replace(_TRUTHS)
-    column = without_units(column)
-    decimal = spelling.decimal or decimal_mark(column) or spelling.usual_decimal()
-    return read_numbers(column, decimal, spelling.is_point_likely)
+        values, shown = np.asarray(column.to_numpy(float, na_value=np.nan), np.float64), Notation(unit=unit)
+    else:
+        values, shown = read_numbers(column, given, usual)
+    notation = checked_numbers(column, values, replace(shown, unit=given.unit or shown.unit), usual)
+    return pd.Series(values, column.index, name=column.name), notation
 
 
-def as_dates(column: Column, spelling: Spelling = _UNKNOWN) -> Column:
-    """By the clock on the wall."""
-    if isinstance(column.dtype, pd.PeriodDtype):
-        return pd.Series(column.dt.to_timestamp())
-    if types.is_datetime64_any_dtype(column):
-        return column.dt.tz_localize(None)
-    orders = spelling.is_day_first, day_comes_first(column), spelling.is_day_first_usual
-    return read_dates(column, next((each for each in orders if each is not None), None))
+def _as_dates(column: Column, given: Notation, usual: Notation) -> tuple[Column, Notation]:
+    column = pd.Series(column.dt.to_timestamp()) if isinstance(column.dtype, pd.PeriodDtype) else column
+    if not types.is_datetime64_any_dtype(column):
+        return as_instants(column, *read_dates(column, given, usual), usual)
+    wall, zone = column.dt.tz_localize(None), column.dt.tz
+    offsets = wall - (column.dt.tz_convert(None) if zone else wall.where(np.zeros(len(wall), bool)))
+    return as_instants(column, wall, offsets, Notation(zone=getattr(zone, "key", getattr(zone, "zone", None))), usual)
 
 
 def as_labels(column: Column) -> Column:
     """A categorical column of text, in which an empty cell is ""."""
-    try:
-        codes, values = pd.factorize(column)
-    except TypeError as error:
-        raise ValueError(f"column {column.name!r} holds lists or records, not single values; leave it out") from error
-    categories, merged = np.unique(np.array([*map(_label, values.tolist()), ""], object), return_inverse=True)
+    codes, values = factorized(column)
+    categories, merged = np.unique(np.array([*map(_label, values), ""], object), return_inverse=True)
     return pd.Series(pd.Categorical.from_codes(merged[codes], pd.Index(categories)), column.index, name=column.name)
 
 
@@ -114,10 +104,11 @@ def without_markers(labels: Column) -> Column:
 
 
 def in_one_spelling(labels: Column) -> Column:
-    """With Male, male and MALE as the commonest of them. In short or mixed codes, such as Aa and AaBb, case counts."""
+    """With Male and MALE, or 3 and 3.0, as the commoner. In short or mixed codes, such as Aa and AaBb, case counts."""
     names = pd.Series(labels.value_counts().index.astype(object))
-    keys = names.map(plain)
-    is_word = names.map(lambda name: len(name) > 2 and (name[1:].islower() or name.isupper() or name.istitle()))
+    keys = names.map(lambda name: re.sub(r"^(-?\d+)\.0+$", r"\1", plain(name)))
+    has_no_code = names.map(lambda name: len(name) > 2 and (name[1:].islower() or name.isupper() or name.istitle()))
+    is_word = has_no_code | ~names.str.contains(r"[^\W\d]")
     usual = names.groupby(keys).transform("first").where(is_word.groupby(keys).transform("all"), names)
     return as_labels(labels.map(dict(zip(names, usual, strict=True))))
 
@@ -126,10 +117,3 @@ def _label(value: Any) -> str:
     """One empty cell turns a column of whole numbers into floats, which must not make them other categories."""
     is_whole = isinstance(value, float) and value.is_integer()
     return str(int(value)) if is_whole else unicodedata.normalize("NFC", str(value).strip())
-
-
-def as_kind(column: Column, kind: Kind, spelling: Spelling = _UNKNOWN) -> Column:
-    column = _in_numpy(column)
-    if kind == "number":
-        return pd.Series(as_numbers(column, spelling), column.index, name=column.name)
-    return as_dates(column, spelling) if kind == "date" else as_labels(column)

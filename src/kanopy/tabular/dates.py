@@ -1,63 +1,89 @@
-"""Dates as people write them: 2024-01-31, 31.01.24, 1/31/2024 2:30 PM and 31 Jan 2024."""
+"""Dates as people write them: 2024-01-31, 31.01.24, 1/31/2024 2:30 PM, 31 Jan 2024 and 2024-01-31T14:30+09:00."""
+
+import re
+from dataclasses import replace
+from datetime import date, timezone
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from kanopy.tabular.cells import CellError, Column, filled
+from kanopy.tabular.cells import Column, Notation, distinct, refuse
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY, _YEAR = r"\d{1,2}(?:st|nd|rd|th|\.)?", r"(?:\d{4}|\d{2})"
-_DATES = (
-    r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}",
-    r"(?:19|20)\d{2}-(?:0[1-9]|1[0-2])",
-    rf"\d{{1,2}}[-/]\d{{1,2}}[-/]{_YEAR}",
-    r"\d{1,2}\. ?\d{1,2}\. ?\d{4}|\d{2}\.\d{2}\.\d{2}",  # 1.2.10 is more likely a version
-    rf"(?:[a-z]+,? )?(?:{_DAY}[- /]?{_MONTH}|{_MONTH} {_DAY}),?[- /]?{_YEAR}",
-    rf"{_MONTH}[- ]\d{{4}}",
+# A column's zone, where it has no name: its times had no offset, or several, or their offsets count for nothing.
+NO_ZONE, SEVERAL_ZONES, WALL_CLOCK = "none", "several", "wall clock"
+_MONTH, _DAY = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?", r"\d\d?(?:st|nd|rd|th|\.)?"
+DATE = re.compile(  # by its look alone: pandas would also take "May" and "3" for dates
+    rf"(?i)(?:(?P<whole>\d{{4}}[-/.](?:0?\d|1[0-2])[-/.]\d\d?|(?:19|20)\d\d-(?:0[1-9]|1[0-2])|{_MONTH}[- ]\d{{4}})"
+    r"|(?:(?!\d\.\d\d?\.\d\d$|\d\d\.\d\.\d\d$)(?P<first>\d\d?)[-/.] ?(?P<second>\d\d?)[-/.] ?"  # 1.2.10 is a version
+    rf"|(?P<named>(?:[a-z]+,? )?(?:{_DAY}[- /]?{_MONTH}|{_MONTH} {_DAY})),?[- /]?)(?P<year>\d{{4}}|\d\d))"
+    r"(?:(?P<time>,?[ t]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?) ?(?P<zone>(?:z|utc|gmt)?(?:[+-]\d\d(?::?\d\d)?)?))?"
 )
-_TIME = r"(?:,?[ t]\d{1,2}:\d{2}(?::\d{2}(?:\.\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[+-]\d{2}:?\d{2}))?)?"
-_ZONE = r"(?i)(:\d{2}(?:\.\d+)?(?: ?[ap]m)?) ?(?:z|utc|gmt|[+-]\d{2}:?\d{2})$"
-_YEAR_LAST = rf"^(\d{{1,2}})[-/.] ?(\d{{1,2}})[-/.] ?({_YEAR})(.*)"
 
 
-def are_dates(text: Column) -> NDArray[np.bool_]:
-    """By their look alone. pandas would also take "May" and "3" for dates."""
-    return text.str.fullmatch(f"(?:{'|'.join(_DATES)}){_TIME}", case=False).to_numpy(bool)
-
-
-def day_comes_first(cells: Column) -> bool | None:
-    """None unless a day past the 12th shows it."""
-    fields = filled(cells).drop_duplicates().str.extract(_YEAR_LAST).dropna()
-    left, right = (int((fields[place].astype(int) > 12).sum()) for place in (0, 1))
-    return left > right if left or right else None
-
-
-def read_dates(cells: Column, is_day_first: bool | None) -> Column:
-    """By the clock on the wall. If the order of day and month is not given, a date that depends on it is refused."""
-    text = filled(cells.reset_index(drop=True))
-    places, text = text.index, text.set_axis(cells.index[text.index])
-    spelled = _year_first(text, is_day_first).str.replace(_ZONE, r"\1", regex=True).where(are_dates(text))
-    dates = pd.to_datetime(spelled, format="ISO8601", errors="coerce").to_numpy("datetime64[us]", copy=True)
-    if (unread := np.isnat(dates)).any():
-        # This parser would swap a month past 12 with the day.
-        rest = spelled[unread].mask(spelled[unread].str.match(r"\d{4}[-/.](?:1[3-9]|[2-9]\d)", na=False))
-        dates[unread] = pd.to_datetime(rest, format="mixed", errors="coerce").to_numpy("datetime64[us]")
-    if np.isnat(dates).any():
-        raise CellError.at_first(text[np.isnat(dates)], "is not a date like the column's others", "mend or empty it")
-    return pd.Series(dates, places, name=cells.name).reindex(range(len(cells))).set_axis(cells.index)
-
-
-def _year_first(text: Column, is_day_first: bool | None) -> Column:
-    is_year_last = text.str.match(_YEAR_LAST).to_numpy(bool)
-    if not is_year_last.any():
-        return text
-    first, second, year, time = (each for _, each in text[is_year_last].str.extract(_YEAR_LAST).items())
-    if is_day_first is None and (differ := (first.astype(int) != second.astype(int)).to_numpy()).any():
+def read_dates(cells: Column, given: Notation, usual: Notation) -> tuple[Column, Column, Notation]:
+    """Each cell's time on the wall clock and its offset from UTC. A date that could be read in two ways is refused."""
+    places, texts = distinct(cells)
+    parts = [found.groupdict("") if (found := DATE.fullmatch(text)) else {} for text in texts]
+    pairs = np.array([(int(each.get("first") or 0), int(each.get("second") or 0)) for each in parts])
+    left, right = (pairs > 12).sum(0)
+    orders = given.is_day_first, bool(left > right) if left or right else None, usual.is_day_first
+    if (is_day_first := next((order for order in orders if order is not None), None)) is None:
         advice = "pass --dates day-first or --dates month-first"
-        raise CellError.at_first(text[is_year_last][differ], "may start with the day or with the month", advice)
-    day, month = (first, second) if is_day_first else (second, first)
-    year = year.where(year.str.len() == 4, year.radd("20").where(year < "69", year.radd("19")))  # as in POSIX
-    rewritten = text.copy()
-    rewritten[is_year_last] = (year + "-" + month + "-" + day + time).to_numpy()
-    return rewritten
+        refuse(cells, (pairs[:, 0] != pairs[:, 1])[places], "may start with the day or with the month", advice)
+    years = [each.get("year", "") for each in parts]
+    last_year = usual.last_year if usual.zone else _last_year({int(year) for year in years if year})
+    if last_year is None:
+        refuse(cells, np.array([len(year) == 2 for year in years])[places], "may be of either century; write 4 digits")
+    spelled = pd.Series([_year_first(each, is_day_first, last_year or 0) if each else None for each in parts])
+    wall = pd.to_datetime(spelled, format="ISO8601", errors="coerce").to_numpy("datetime64[us]", copy=True)
+    rest = np.isnat(wall) & (pairs[:, int(bool(is_day_first))] <= 12)  # this parser would swap such a month and day
+    wall[rest] = pd.to_datetime(spelled[rest], format="mixed", errors="coerce").to_numpy("datetime64[us]")
+    is_stray = np.isnat(wall) & (np.array(texts, object) != "")
+    refuse(cells, is_stray[places], "is not a date like the column's others", "mend or empty it")
+    offsets = np.array([_minutes(each["zone"]) if each.get("zone") else "NaT" for each in parts], "timedelta64[m]")
+    times = (pd.Series(each[places], cells.index, name=cells.name) for each in (wall, offsets))
+    return next(times), next(times), Notation(is_day_first=is_day_first)
+
+
+def _last_year(years: set[int]) -> int | None:
+    """Years of two digits lie around any of four, or else in the shortest span that ends within 20 years from now."""
+    if whole := [year for year in years if year > 99]:
+        return (min(whole) + max(whole)) // 2 + 50 if max(whole) - min(whole) < 100 else None
+    ordered = np.array(sorted(years) or [0])
+    gaps, latest = np.diff(ordered, append=ordered[0] + 100), date.today().year + 20
+    return int(latest - (latest - ordered[gaps.argmax()]) % 100) if gaps.max() > 1 else None
+
+
+def _year_first(parts: dict[str, str], is_day_first: bool | None, last_year: int) -> str:
+    if parts["whole"]:
+        return parts["whole"] + parts["time"]
+    year = parts["year"] if len(parts["year"]) == 4 else last_year - (last_year - int(parts["year"])) % 100
+    month, day = (parts["second"], parts["first"]) if is_day_first else (parts["first"], parts["second"])
+    return (f"{parts['named']} {year}" if parts["named"] else f"{year}-{month}-{day}") + parts["time"]
+
+
+def _minutes(zone: str) -> int:
+    digits = re.sub(r"\D", "", zone).ljust(4, "0")
+    return (-1 if "-" in zone else 1) * (60 * int(digits[:2]) + int(digits[2:]))
+
+
+def as_instants(
+    cells: Column, wall: Column, offsets: Column, shown: Notation, usual: Notation
+) -> tuple[Column, Notation]:
+    """Times with an offset, all at the commonest one. Times of a column that has none stay as they are."""
+    counts = offsets.value_counts()
+    own = NO_ZONE if counts.empty else str(timezone(counts.index[0])) if len(counts) == 1 else SEVERAL_ZONES
+    zone, last_year = usual.zone or shown.zone or own, usual.last_year
+    if not usual.zone and wall.notna().any():
+        last_year = _last_year({wall.min().year, wall.max().year})
+    if zone == NO_ZONE:
+        fault = "has a time zone, but the column's times had none; give its time on their clock, with no zone"
+        refuse(cells, offsets.abs() > pd.Timedelta(0), fault)
+    elif zone != WALL_CLOCK:
+        instants, is_bare = (wall - offsets).dt.tz_localize("UTC"), wall.notna() & offsets.isna()
+        if is_bare.any() and zone != SEVERAL_ZONES:
+            local = wall.dt.tz_localize(zone, ambiguous="NaT", nonexistent="NaT").dt.tz_convert("UTC")
+            instants = instants.where(~is_bare, local)
+        refuse(cells, wall.notna() & instants.isna(), "needs its offset from UTC, as the column's times had several")
+        wall = instants.dt.tz_convert(timezone(counts.index[0]) if len(counts) else "UTC")
+    return wall, replace(shown, zone=zone, last_year=last_year)

@@ -13,13 +13,16 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from kanopy.arrays import default_names
+from kanopy.arrays import column_names, default_names
 from kanopy.checks import whole_number
+from kanopy.devices import float64_device
+from kanopy.interrupts import deferred_interrupts
 from kanopy.network import KAN, attribute, sample_rows
 from kanopy.tabular.committee import split
 from kanopy.tabular.committee_training import Examples, Plan, train_committee
 from kanopy.tabular.feature_learning import MAX_FEATURES, learn_features
 from kanopy.tabular.features import Features
+from kanopy.tabular.frames import in_pandas
 from kanopy.tabular.numbers import Array
 from kanopy.tabular.single_network import single_network, train_single
 from kanopy.training import find_device
@@ -92,7 +95,7 @@ class KANEstimator(BaseEstimator):
         return pd.DataFrame(self.features_.of(frame), frame.index, self.features_.names())
 
     def _frame(self, x: Any, reset: bool) -> pd.DataFrame:
-        if not isinstance(x, pd.DataFrame):
+        if not isinstance(x := in_pandas(x), pd.DataFrame):
             x = np.array(x, object) if isinstance(x, list) and np.asarray(x).dtype.kind == "U" else x
             array = validate_data(self, x, reset=reset, dtype=None, ensure_all_finite="allow-nan")
             return pd.DataFrame(array, copy=False)
@@ -136,15 +139,17 @@ class KANEstimator(BaseEstimator):
         if members == 1:
             network, self._committee = single_network(examples, hidden, grid, seed), (1, 0)
             is_interrupted = (
-                train_single(network.to(device), examples, seed, bool(self.verbose)).status == "interrupted"
+                train_single(network.to(float64_device(device)), examples, seed, bool(self.verbose)).status
+                == "interrupted"
             )
         else:
             plan = Plan.for_table(examples, members, hidden, grid, steps)
             network, is_interrupted = train_committee(examples, plan, seed, bool(self.verbose), device)
             self._committee = members, plan.hidden
         network.cpu().input_names = self.features_.names()
-        self.feature_importances_ = importances(network, x, self.features_.owners(), frame.shape[1])
-        return network, is_interrupted
+        with deferred_interrupts() as signals:
+            self.feature_importances_ = importances(network, x, self.features_.owners(), frame.shape[1])
+        return network, is_interrupted or bool(signals)
 
     def _keep(self, network: KAN, is_interrupted: bool) -> Self:
         self.network_ = network
@@ -187,8 +192,8 @@ def importances(network: KAN, x: NDArray[Any], owners: list[int], columns: int) 
 
 
 def _target_names(y: Any) -> list[str] | None:
-    names: list[Any] = list(y.columns) if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
-    return names if all(isinstance(each, str) for each in names) and len(set(names)) == len(names) else None
+    name = getattr(y, "name", None)
+    return column_names(y) or ([name] if isinstance(name, str) and name else None)
 
 
 class KANRegressor(RegressorMixin, KANEstimator):

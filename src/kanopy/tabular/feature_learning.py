@@ -7,16 +7,16 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import KFold
-from sklearn.preprocessing import OneHotEncoder, RobustScaler, StandardScaler, TargetEncoder
+from sklearn.preprocessing import RobustScaler, StandardScaler
 
 from kanopy.tabular.cells import Column
-from kanopy.tabular.columns import in_one_spelling, is_text, kind_of, without_markers
-from kanopy.tabular.dates import day_comes_first
+from kanopy.tabular.columns import in_one_spelling, kind_of, read_column, without_markers
 from kanopy.tabular.features import CYCLES, Features, Source, days_of
-from kanopy.tabular.numbers import Array, decimal_mark
+from kanopy.tabular.numbers import Array
 
 MAX_CATEGORIES, MAX_FEATURES = 10_000, 5000
 _OWN_INPUTS = 32  # the commonest categories of a column, at most
+_LEAST_ROWS = 4  # of a category that is kept; one less will do where that is a twentieth of the table
 _MEANS = 4  # of the outputs, at most, whose mean in each category stands in for the rarer ones
 _PRIOR_ROWS = 2.0  # of the overall mean, in each such mean
 _SAMPLE_NUMBERS = 2_000_000  # from which the scalings are learned
@@ -75,20 +75,19 @@ def _learn_scaling(features: Features, measures: list[Array], seed: int, is_scal
 
 def _learn_source(name: str, cells: Column) -> tuple[Source, Column]:
     """Also gives the cells as values."""
-    source = Source(name, kind := kind_of(cells))
-    if is_text(cells):
-        source.decimal = decimal_mark(cells) if kind == "number" else None
-        source.is_day_first = day_comes_first(cells) if kind == "date" else None
-    column = in_one_spelling(without_markers(source.read(cells))) if kind == "category" else source.read(cells)
+    column, notation = read_column(cells, kind := kind_of(cells))
+    source = Source(name, kind, notation)
     if kind == "date" and len(days := np.unique(days_of(column.dropna()))) > 1:
         source.cycles = [each for each, length in CYCLES.items() if 2 * np.diff(days).min() < length < np.ptp(days)]
+        source.offset = (column.dropna().iloc[0].utcoffset() or pd.Timedelta(0)) / pd.Timedelta(days=1)
     if kind == "category":
+        column = in_one_spelling(without_markers(column))
         counts = column.value_counts(sort=False).loc[lambda each: each > 0]
         if len(counts) > MAX_CATEGORIES:
             raise ValueError(f"column {name!r} has {len(counts)} categories; the limit is {MAX_CATEGORIES}")
-        encoder = OneHotEncoder(max_categories=_OWN_INPUTS + 1, min_frequency=2).fit(column.cat.codes.to_frame())
-        rare = encoder.infrequent_categories_[0]
-        common = counts.drop(column.cat.categories[[] if rare is None else rare])
+        # The name of a rarer one, with its mean, would tell whoever has the model about one person's row.
+        counts = counts[(counts >= np.clip(len(column) / 20, _LEAST_ROWS - 1, _LEAST_ROWS)) | (counts.index == "")]
+        common = counts if len(counts) <= _OWN_INPUTS + 1 else counts.nlargest(_OWN_INPUTS, keep="last").sort_index()
         source.categories = counts.index.to_list()
         source.shares = {str(label): count / len(column) for label, count in common.items()}
     return source, column
@@ -96,16 +95,18 @@ def _learn_source(name: str, cells: Column) -> tuple[Source, Column]:
 
 def _learn_means(source: Source, column: Column, targets: Array, weights: Array, seed: int) -> Array:
     """Give a source its means. Those returned, (outputs, rows), are each from other rows, or they would leak."""
-    codes, fitted = column.cat.remove_unused_categories().cat.codes.to_frame(), []
+    codes, outputs = source.codes(column), targets.T[np.argsort(-targets.var(0), kind="stable")[:_MEANS]]
 
-    def means(values: Array) -> tuple[Array, Array]:
-        folds = KFold(5, shuffle=True, random_state=seed)
-        encoder = TargetEncoder(target_type="continuous", smooth=_PRIOR_ROWS, cv=folds)
-        return encoder.fit_transform(codes, values)[:, 0], np.append(encoder.encodings_[0], encoder.target_mean_)
+    def means(rows: NDArray[np.intp]) -> Array:
+        """(outputs, categories + 1). The last, for pooled and unseen categories, is the mean of all rows."""
+        overall, rows = np.average(outputs[:, rows], 1, weights[rows]), rows[codes[rows] >= 0]
+        mass, *sums = (
+            np.bincount(codes[rows], weights[rows] * each, len(source.categories) + 1)
+            for each in (1, *outputs[:, rows])
+        )
+        return (np.array(sums) + _PRIOR_ROWS * overall[:, None]) / (mass + _PRIOR_ROWS)
 
-    masses = means(weights)  # the encoder takes no weights, but a weighted mean is a ratio of plain ones
-    for target in targets.T[np.argsort(-targets.var(0), kind="stable")[:_MEANS]]:
-        of_rows, of_categories = map(np.divide, means(weights * target), masses)
-        fitted.append(of_rows)
-        source.means.append(of_categories.tolist())
-    return np.array(fitted)
+    source.means, fitted = means(np.arange(len(codes))).tolist(), np.empty(outputs.shape)
+    for others, rows in KFold(5, shuffle=True, random_state=seed).split(codes):
+        fitted[:, rows] = means(others)[:, codes[rows]]
+    return fitted

@@ -1,5 +1,6 @@
 """A table's columns as the numbers that a network takes."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -9,9 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kanopy.network import KAN
-from kanopy.tabular.cells import NO_VALUE, Column, plain
-from kanopy.tabular.columns import Kind, Spelling, as_kind, as_labels
+from kanopy.tabular.cells import NO_VALUE, Column, Notation
+from kanopy.tabular.columns import UNKNOWN, Kind, read_column
 from kanopy.tabular.numbers import Array
+from kanopy.tabular.spellings import key_of
 from kanopy.training import predict
 
 _NUMBERS_AT_ONCE = 1_000_000
@@ -24,17 +26,15 @@ class Source:
 
     name: str
     kind: Kind
-    decimal: str | None = None  # as the training rows spelled their numbers and dates, if they were text
-    is_day_first: bool | None = None
+    notation: Notation = UNKNOWN
     cycles: list[str] = field(default_factory=list)
-    categories: list[str] = field(default_factory=list)  # all that were seen
+    offset: float = 0.0  # in days from UTC, of the clock by which the cycles go
+    categories: list[str] = field(default_factory=list)  # all that had enough rows
     shares: dict[str, float] = field(default_factory=dict)  # of the rows, for each one with an input of its own
     means: list[list[float]] = field(default_factory=list)  # (outputs, categories + 1), the last for an unseen one
 
     def read(self, column: Column) -> Column:
-        return as_kind(
-            column, self.kind, Spelling(usual_decimal=lambda: self.decimal, is_day_first_usual=self.is_day_first)
-        )
+        return read_column(column, self.kind, usual=self.notation)[0]
 
     def measure_names(self) -> list[str]:
         if self.kind == "category":
@@ -44,17 +44,18 @@ class Source:
     def measures(self, column: Column) -> list[Array]:
         """The features that need scaling."""
         if self.kind == "category":
-            return list(np.array(self.means)[:, self._codes(column)]) if self.means else []
+            return list(np.array(self.means)[:, self.codes(column)]) if self.means else []
         if self.kind == "number":
             return [column.to_numpy()]
         days = days_of(column)
-        return [days, *(wave(2 * np.pi * days / each) for each in self.periods() for wave in (np.sin, np.cos))]
+        angles = (2 * np.pi * (days + self.offset) / period for period in self.periods())
+        return [days, *(wave(angle) for angle in angles for wave in (np.sin, np.cos))]
 
     def periods(self) -> list[float]:
         return [CYCLES[each] for each in self.cycles]
 
     def indicators(self, column: Column) -> Array:
-        return self.indicator_table()[:, self._codes(column)]
+        return self.indicator_table()[:, self.codes(column)]
 
     def indicator_table(self) -> Array:
         """(shares, categories + 1), one-hot. The last is for an unseen category, which is the average one."""
@@ -63,40 +64,28 @@ class Source:
         rows[:, -1] = list(self.shares.values())
         return rows
 
-    def spellings(self) -> dict[str, int]:
-        """Each category's place, under its own name and the likeliest others."""
-        names = pd.Series([*self.categories, *sorted(NO_VALUE)], dtype=object)
-        others = (
-            names.str.lower(),
-            names.str.upper(),
-            names.str.title(),
-            names.str.capitalize(),
-            " " + names,
-            names + " ",
-        )
-        names = pd.concat([names, *others, names.str.normalize("NFD")], ignore_index=True)
-        found = {name: int(code) for name, code in zip(names, self._codes(as_labels(names)), strict=True) if code >= 0}
-        return {f"{name}.0": code for name, code in found.items() if name.lstrip("-").isdigit()} | found
+    def keys(self) -> dict[str, int]:
+        """The place of each category that no other shares its `key_of` with, by that key."""
+        keys = list(map(key_of, self.categories))
+        counts = Counter(keys)
+        return {key: place for place, key in enumerate(keys) if counts[key] == 1}
 
     def unseen(self, column: Column) -> NDArray[np.bool_]:
-        return (self._codes(column) < 0) & ~column.str.lower().isin(NO_VALUE).to_numpy()
+        return (self.codes(column) < 0) & ~column.str.lower().isin(NO_VALUE).to_numpy()
 
-    def _codes(self, column: Column) -> NDArray[np.intp]:
+    def codes(self, column: Column) -> NDArray[np.intp]:
+        """Each cell's place among the categories, or -1."""
         labels = column.cat.categories
-        codes = pd.Index(self.categories).get_indexer(labels)
-        if ((codes < 0) & (labels != "")).any():  # "" is always among the labels
-            known = pd.Series(range(len(self.categories)), list(map(_loosely, self.categories)))
-            known = known[~known.index.duplicated(keep=False)].reindex(list(map(_loosely, labels)), fill_value=-1)
-            codes = np.where(codes < 0, known, codes)
+        codes = pd.Index(self.categories, dtype=object).get_indexer(labels)
+        if len(others := np.flatnonzero((codes < 0) & (labels != ""))):  # "" is always among the labels
+            keys = self.keys()
+            codes[others] = [keys.get(key_of(label), -1) for label in labels[others]]
         return codes[column.cat.codes]
 
 
-def _loosely(label: str) -> str:
-    """Without what a spreadsheet or a typist changes."""
-    return "" if label.lower() in NO_VALUE else plain(label).lstrip("0") or "0"
-
-
 def days_of(dates: Column) -> Array:
+    """Since 1970 began: in UTC, or on the wall clock where the dates have no zone."""
+    dates = dates.dt.tz_convert(None) if dates.dt.tz else dates
     return np.asarray((dates - pd.Timestamp(0).as_unit("s")) / np.timedelta64(1, "D"), np.float64)
 
 
@@ -175,4 +164,5 @@ class Features:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Features":
-        return cls([Source(**each) for each in saved["sources"]], saved["medians"], saved["flagged"], saved["scaling"])
+        sources = [Source(**each | {"notation": Notation(**each["notation"])}) for each in saved["sources"]]
+        return cls(sources, saved["medians"], saved["flagged"], saved["scaling"])

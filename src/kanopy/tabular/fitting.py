@@ -2,15 +2,16 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from kanopy.interrupts import deferred_interrupts
 from kanopy.tabular.baselines import baseline_outputs
-from kanopy.tabular.cells import Column
+from kanopy.tabular.cells import Column, Notation
 from kanopy.tabular.estimators import MAX_OUTPUTS, KANClassifier, KANEstimator, KANRegressor
 from kanopy.tabular.roles import is_identifier, read_target
 from kanopy.tabular.scores import Scores, classification_scores, regression_scores, shown
@@ -25,7 +26,7 @@ class Dataset:
     target: Column
     task: str
     notes: list[str]  # on what was left out
-    decimal: str | None
+    notations: dict[str, Notation]  # of the inputs and the target, as the file had them
 
     @classmethod
     def of(
@@ -40,14 +41,18 @@ class Dataset:
         """`kept` are inputs even if they look like identifiers, and `categories` even if they look like numbers."""
         names, target = table.input_names(target, ignored), table.find(target)
         kept, categories = [table.find(each) for each in (*kept, *categories)], list(map(table.find, categories))
-        table, notes = table.without_total()
+        table = table.without_total()
+        notes = list(table.notes)
         is_literal = target in categories
         values, task = read_target(table, target, task or ("classification" if is_literal else None), is_literal)
         if len(values) < MIN_ROWS:
             raise ValueError(f"a fit needs at least {MIN_ROWS} rows, but only {len(values)} have a {target!r}")
         if task == "classification" and values.nunique() > MAX_OUTPUTS:
             raise ValueError(f"the target {target!r} has {values.nunique()} classes; the limit is {MAX_OUTPUTS}")
-        inputs = table.frame({name: "category" if name in categories else None for name in names})
+        read = {name: table.read(name, "category" if name in categories else None) for name in names}
+        inputs = pd.DataFrame({name: column for name, (column, _) in read.items()}, copy=False)
+        read |= {target: table.read(target, "number")} if task == "regression" else {}
+        notations = {name: replace(each, decimal=each.decimal or table.decimal) for name, (_, each) in read.items()}
         identifiers = [name for name in names if name not in kept and is_identifier(inputs[name])]
         if identifiers == names and inputs[names[0]].dtype != "category":
             identifiers = identifiers[1:]  # a series against 1, 2, 3, ...
@@ -57,7 +62,7 @@ class Dataset:
             notes.append(f"Left out as identifiers: {', '.join(map(repr, identifiers))}. --keep COLUMN uses one.")
         if len(values) < len(inputs):
             notes.append(f"Rows left out for want of a {target!r}: {len(inputs) - len(values)}.")
-        return cls(inputs.drop(columns=identifiers).loc[values.index], values, task, notes, table.decimal)
+        return cls(inputs.drop(columns=identifiers).loc[values.index], values, task, notes, notations)
 
     def describe(self) -> list[str]:
         classes = f" into {self.target.nunique()} classes" if self.task == "classification" else ""
@@ -116,15 +121,18 @@ def fit_table(data: Dataset, seed: int = 0, **settings: Any) -> TableFit:
         if not hasattr(model, "network_"):
             raise
         status = "interrupted"
-    for source in model.features_.sources:
-        source.decimal = data.decimal
-    seconds, truth = time.perf_counter() - start, data.target[is_held_out].to_numpy()
-    outputs = {"Kanopy": (model.predict_proba if has_classes else model.predict)(data.inputs[is_held_out])}
+    with deferred_interrupts() as signals:
+        seconds, truth = time.perf_counter() - start, data.target[is_held_out].to_numpy()
+        outputs = {"Kanopy": (model.predict_proba if has_classes else model.predict)(data.inputs[is_held_out])}
+    status = "interrupted" if signals else status
     try:
         if status == "finished":
             outputs |= baseline_outputs(model, data.inputs, data.target, is_held_out, seed)
     except KeyboardInterrupt:
         status = "interrupted"
+    for source in model.features_.sources:
+        source.notation = data.notations[source.name]
+    model.network_.units = {name: each.unit for name, each in data.notations.items() if each.unit}
     scores = {
         name: classification_scores(model.classes_.searchsorted(truth), each)
         if has_classes

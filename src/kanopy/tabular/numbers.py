@@ -1,92 +1,94 @@
 """Numbers as people write them: 1234.5, 1.234,5, $1,234.50, (1 234) 12%, 3 kg and 14:30."""
 
+import math
 import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from kanopy.tabular.cells import CellError, Column, filled, sample
+from kanopy.tabular.cells import FULL_WIDTH, Column, Notation, distinct, refuse
 
 Array = NDArray[np.float64]
-_OTHER = {".": ",", ",": "."}
-_CURRENCY = r"[A-Z]{0,2}\$|[€£¥₹]"
-_UNIT = r"\d ?([A-Za-z°µ][A-Za-z/²³]{0,7})$"
-_CLOCK = r"(?i)^(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?$"
-_GAPS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
+SYMBOL = re.compile(r"[A-Z]{0,2}\$|[€£¥₹]|%")  # unlike a word, these cannot make a number a code
+_ASCII = FULL_WIDTH | str.maketrans("\N{MINUS SIGN}\u2019\u00a0\u202f\u2009", "-'   ")
+_AMOUNT = re.compile(
+    rf"(\()?([+-]?) ?({SYMBOL.pattern}|(?:USD|EUR|GBP|CHF|JPY) )? ?(-?)([.,]?\d[\d.,' ]*?(?:[eE][+-]?\d+)?)(-?) ?"
+    rf"({SYMBOL.pattern}|(?:°|[^\W\d_])(?:[^\W\d_]|/){{0,7}})?(?(1)\))"
+)
+_GROUPED = {mark: re.compile(rf"[1-9]\d{{0,2}}([{gap}' ]\d{{3}})+(\{mark}\d*)?") for mark, gap in (".,", ",.")}
+_CLOCK = re.compile(r"(?i)(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?")
 
 
-def _floats(cells: Column) -> Array:
-    return pd.to_numeric(cells, errors="coerce").to_numpy(np.float64, na_value=np.nan, copy=True)
+def amount(text: str) -> tuple[float, float, str]:
+    """A cell's value with a decimal point and with a decimal comma, or else NaN; and its unit."""
+    text = text if text.isascii() else text.translate(_ASCII)
+    if found := _AMOUNT.fullmatch(text):
+        bracket, sign, currency, inner_sign, digits, last_sign, unit = found.groups("")
+        factor, divisor = -1 if bracket or "-" in sign + inner_sign + last_sign else 1, 100 if unit == "%" else 1
+        unit = f"{currency.strip()} {re.sub('(?<=[a-z]{2})s$', '', unit) if unit else ''}".strip()  # lbs are lb
+        return factor * _value(digits, ".") / divisor, factor * _value(digits, ",") / divisor, unit
+    if found := _CLOCK.fullmatch(text):
+        days, hours, minutes, seconds = (float(each or 0) for each in found.groups()[:4])
+        hours = hours % 12 + 12 * (found[5].lower() == "pm") if found[5] else hours
+        return (seconds := ((days * 24 + hours) * 60 + minutes) * 60 + seconds), seconds, "s"
+    return (truth := {"true": 1.0, "false": 0.0}.get(text.lower(), math.nan)), truth, ""
 
 
-def _spelled(text: Column, decimal: str) -> Array:
-    """NaN where a cell is no number with this decimal mark."""
-    text = text.str.replace(f"{_CURRENCY}|%$", "", regex=True).str.strip().str.replace("\N{MINUS SIGN}", "-")
-    text = text.str.replace(r"^\((.+)\)$", r"-\1", regex=True)
-    gap = f"[{_OTHER[decimal]}{_GAPS}]"
-    is_grouped = text.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(?:{gap}\d{{3}})+(?:{re.escape(decimal)}\d*)?")
-    text = text.mask(is_grouped, text[is_grouped].str.replace(gap, "", regex=True))
-    return _floats(text.mask(text.str.contains(_OTHER[decimal], regex=False)).str.replace(decimal, "."))
+def _value(digits: str, decimal: str) -> float:
+    other = "," if decimal == "." else "."
+    digits = re.sub(f"[{other}' ]", "", digits) if _GROUPED[decimal].fullmatch(digits) else digits
+    try:
+        return math.nan if other in digits else float(digits.replace(decimal, "."))
+    except ValueError:
+        return math.nan
 
 
-def without_units(cells: Column) -> Column:
-    """Clock times as seconds, and amounts without a unit that nine in ten of them share."""
-    text = sample(cells).iloc[:200]
-    if np.isfinite(_floats(text)).all():
-        return cells
-    if 2 * text.str.match(_CLOCK).sum() > len(text):
-        *fields, half = (each for _, each in cells.astype("string").str.strip().str.extract(_CLOCK).items())
-        days, hours, minutes, seconds = (np.nan_to_num(_floats(each)) for each in fields)
-        hours = np.where(half.isna(), hours, hours % 12 + 12 * half.str.lower().isin(["pm"]))
-        return cells.astype(object).mask(
-            fields[1].notna(), (((days * 24 + hours) * 60 + minutes) * 60 + seconds).astype(str)
-        )
-    units = text.str.extract(_UNIT, expand=False).value_counts()
-    if len(units) and units.iloc[0] >= 0.9 * len(text):
-        return cells.astype("string").str.strip().str.removesuffix(str(units.index[0]))
-    return cells
+def _read_plainly(cells: Column) -> Array | None:
+    """The usual case, and many times quicker: each cell is empty or a number to Python, and one shows the point."""
+    texts = cells.to_numpy(object, na_value="")
+    with suppress(TypeError, ValueError):
+        values, joined = np.where(texts == "", "nan", texts).astype(float), " ".join(texts)
+        if "_" not in joined and ("." not in joined or re.search(r"\.(?!\d{3}\b)|\b0\.", joined)):
+            return values
+    return None
 
 
-def are_numbers(text: Column) -> NDArray[np.bool_]:
-    """With either decimal mark."""
-    found = ~np.isnan(_floats(text))
-    if not found.all():
-        found[~found] = ~np.isnan(np.fmin(*(_spelled(text[~found], mark) for mark in _OTHER)))
-    return found
+def read_numbers(cells: Column, given: Notation, usual: Notation) -> tuple[Array, Notation]:
+    """NaN for an empty cell. The decimal mark is the one given, or shown by the cells, or usual; "" is in doubt."""
+    if given.decimal != "," and (values := _read_plainly(cells)) is not None:
+        return values, Notation("." if np.nansum(values % 1) else None)
+    places, texts = distinct(cells)
+    with_points, with_commas, units = map(np.array, zip(*map(amount, texts), strict=True))
+    lead = np.isfinite(with_points).sum() - np.isfinite(with_commas).sum()
+    decimal = given.decimal or ("." if lead > 0 else "," if lead < 0 else usual.decimal)
+    values, others = (with_commas, with_points) if decimal == "," else (with_points, with_commas)
+    is_filled, other = np.array(texts, object) != "", "." if decimal == "," else ","
+    advice = "mend or empty it, or fit with --categories if the column holds labels"
+    refuse(cells, (is_filled & np.isnan(values) & np.isnan(others))[places], "is not a finite number", advice)
+    advice = f"if {other!r} marks the column's decimals, pass --decimal {other}"
+    refuse(cells, (is_filled & np.isnan(values))[places], "is not a finite number", advice)
+    if not decimal:
+        is_open = (np.abs(values - others) > 0) & ((decimal == "") | (np.abs(values) > np.abs(others)))
+        refuse(cells, is_open[places], "may have decimals or thousands", "pass --decimal . or --decimal ,")
+    counts = Counter(units[places][is_filled[places]].tolist())
+    unit = usual.unit or given.unit or max(counts, key=lambda each: (each != "", counts[each]), default="")
+    fault = f"is in another {'currency' if SYMBOL.fullmatch(unit) else 'unit'} than the column's {unit!r}"
+    refuse(cells, ((units != "") & (units != unit))[places], fault, "convert it")
+    if not (usual.unit or given.unit or SYMBOL.fullmatch(unit)) and counts[unit] < counts[""]:  # as is 5k among 4000s
+        refuse(cells, (units != "")[places], "is not a finite number like the column's others", "mend or empty it")
+    if "%" in counts and not usual.unit and (usual.largest or 0) > 5:
+        refuse(cells, (units == "%")[places], f"is a share, but the column held numbers up to {usual.largest:g}")
+    return values[places], Notation(decimal or None, unit or None)
 
 
-def decimal_mark(cells: Column) -> str | None:
-    """The mark with which more of the cells are numbers. 1,234 and 1.234 are numbers with both."""
-    text = sample(cells)
-    if not text.str.contains(",", regex=False).any():  # the usual case, which a wide table needs to be quick
-        points = text[text.str.contains(".", regex=False)]
-        if np.isfinite(_floats(points[~points.str.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}")])).any():
-            return "."
-    point, comma = (np.isfinite(_spelled(text, mark)).sum() for mark in _OTHER)
-    return None if point == comma else "." if point > comma else ","
-
-
-def read_numbers(cells: Column, decimal: str | None, is_point_likely: bool = True) -> Array:
-    """NaN for an empty cell. With no decimal mark given, a cell that depends on it is refused."""
-    values = np.full(len(cells), np.nan) if decimal == "," else _floats(cells)
-    unread = ~np.isfinite(values) | (decimal is None and not is_point_likely)
-    if not unread.any():
-        return values
-    text = filled(cells.reset_index(drop=True)[unread])
-    places, text = text.index, text.set_axis(cells.index[text.index])
-    found = _spelled(text, decimal or ".")
-    if len(strays := text[~np.isfinite(found)]):
-        other = _OTHER[decimal or "."]
-        advice = "mend or empty it, or fit with --categories if the column holds labels"
-        if np.isfinite(_spelled(strays.iloc[:1], other)).all():
-            advice = f"if {other!r} marks the column's decimals, pass --decimal {other}"
-        raise CellError.at_first(strays, "is not a finite number", advice)
-    if decimal is None and len(doubtful := text[np.abs(found - _spelled(text, ",")) > 0]):
-        raise CellError.at_first(doubtful, "may have decimals or thousands", "pass --decimal . or --decimal ,")
-    currencies = text.str.extract(f"({_CURRENCY})", expand=False)
-    if currencies.nunique() > 1:
-        is_foreign = currencies.notna() & (currencies != currencies.mode()[0])
-        raise CellError.at_first(text[is_foreign], "is in another currency than the rest")
-    values[places] = np.where(text.str.endswith("%"), found / 100, found)
-    return values
+def checked_numbers(cells: Column, values: Array, shown: Notation, usual: Notation) -> Notation:
+    """Refuse what is no measurement of the usual kind, and complete the notation."""
+    refuse(cells, np.isinf(values), "is not a finite number")
+    if usual.unit and shown.unit and shown.unit != usual.unit:
+        refuse(cells, ~np.isnan(values), f"is in {shown.unit!r}, but the column was in {usual.unit!r}", "convert it")
+    if usual.unit == "%" and usual.largest:
+        refuse(cells, np.abs(values) > 10 * max(usual.largest, 0.1), "is far above the column's percentages", "add %")
+    return replace(shown, largest=float(f"{np.fmax.reduce(np.abs(values), initial=0):.1g}"))

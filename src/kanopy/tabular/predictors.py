@@ -1,7 +1,6 @@
 """One view of the two kinds of model that predict from a table: an estimator, and a plain `KAN`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,10 @@ import torch
 
 from kanopy.network import KAN
 from kanopy.store import load_with
+from kanopy.tabular.cells import Notation
 from kanopy.tabular.columns import Kind, as_labels
 from kanopy.tabular.features import Features
-from kanopy.tabular.numbers import Array, are_numbers
+from kanopy.tabular.numbers import Array, amount
 from kanopy.tabular.tables import Table
 from kanopy.training import predict
 
@@ -24,6 +24,7 @@ class Predictor:
     Attributes:
         names: of the input columns. A model without them takes a table's columns in order.
         targets: the names of the columns that it predicts, if it knows them.
+        notations: what a plain `KAN` knows of its columns, and an estimator of its targets.
         classes: of a classifier, as text.
         encoding: how an estimator turns the columns into its network's inputs.
     """
@@ -45,6 +46,7 @@ class Predictor:
         else:
             self.names, self.targets = network.input_names or [], network.output_names or []
             self.kinds = ["number"] * network.widths[0]
+        self.notations = {name: Notation(unit=unit) for name, unit in network.units.items()}
 
     def inputs(self, table: Table, targets: Sequence[str] = ()) -> pd.DataFrame:
         names = self.names or [name for name in table.cells.columns if name not in targets]
@@ -53,13 +55,16 @@ class Predictor:
                 f"the model takes {len(self.kinds)} columns and has no names for them, "
                 f"but {table.path} has {len(names)}"
             )
-        if not self.names and names != list(map(str, range(len(names)))) and are_numbers(pd.Series(names)).all():
+        if (
+            not self.names
+            and names != list(map(str, range(len(names))))
+            and not any(np.isnan(amount(name)[:2]).all() for name in names)
+        ):
             raise ValueError(f"the first row of {table.path} holds numbers, but it must name the columns")
         if self.encoding:
-            if any(each.decimal == "," for each in self.encoding.sources):  # 2.500 was then 2500
-                table = replace(table, spelling=replace(table.spelling, is_point_likely=False))
-            return table.frame(dict(zip(names, self.kinds, strict=True)))
-        return pd.DataFrame(table.numbers(names), table.cells.index, names)
+            notations = dict(zip(names, (source.notation for source in self.encoding.sources), strict=True))
+            return table.frame(dict(zip(names, self.kinds, strict=True)), notations)
+        return pd.DataFrame(table.numbers(names, self.notations), table.cells.index, names)
 
     def outputs(self, inputs: pd.DataFrame) -> Array:
         """(rows, outputs): values, or each class's probability."""
@@ -87,7 +92,7 @@ class Predictor:
         ):
             if source.kind == "category" and len(unseen := column[source.unseen(column)]):
                 notes.append(
-                    f"Column {name!r} has categories that the model has not seen, such as {unseen.iloc[0]!r} in row "
+                    f"Column {name!r} has categories that the model does not know, such as {unseen.iloc[0]!r} in row "
                     f"{unseen.index[0]}. Those rows ({len(unseen)}) are predicted for an average category."
                 )
             if is_full and len(empty := column[column == "" if source.kind == "category" else column.isna()]):
@@ -120,4 +125,4 @@ def predict_table(predictor: Predictor, table: Table) -> tuple[dict[str, Any], l
         while label in columns:
             label += "_new"
         columns[label] = values
-    return columns, predictor.notes(inputs)
+    return columns, [*table.notes, *predictor.notes(inputs)]

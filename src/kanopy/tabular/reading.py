@@ -1,26 +1,25 @@
-"""Tables from CSV, TSV, Excel and Parquet files."""
+"""Tables from text, Excel and Parquet files."""
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from statistics import median, mode
-from typing import Any
 
-import numpy as np
 import pandas as pd
+from pandas.io.common import get_handle
 
-from kanopy.tabular.cells import plain
-from kanopy.tabular.columns import Spelling, is_text
+from kanopy.tabular.cells import Notation, bare_name, plain
 from kanopy.tabular.tables import Table
 
 MAX_COLUMNS = 2000
-_SEPARATORS = "\t;,|"
 _OPENING_ROWS = 60  # among which the names are looked for
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-Rows = dict[int, list[str]]  # those that are not empty, by their place from 0
+_COMMENT_MARK = re.compile(r"^#+ *(?=[^\s,;|#])(?!of )")  # "#" and "# of rooms" are names
+Rows = dict[int, list[str]]  # those that are not empty, by their number from 1
 
 
 def read_table(
@@ -31,19 +30,44 @@ def read_table(
     encoding: str = "utf-8",
     header_row: int | None = None,
     sheet: str | None = None,
+    separator: str | None = None,
+    width: int | None = None,
 ) -> Table:
-    """Names that are `expected` help to tell the header from a title. Empty rows and columns are dropped."""
-    path.open("rb").close()  # for Python's own errors on a missing or unreadable file
-    separator = None
+    """The `expected` names, or else the `width` that a model takes, help to find the header and the separator."""
+    wanted = set(map(bare_name, expected))
     if path.suffix.lower() in (".parquet", ".pq"):
-        names, cells = _read_parquet(path)
+        with _library_errors(path, "Parquet"):
+            cells = pd.read_parquet(path)
+        cells = cells.reset_index() if any(cells.index.names) else cells
+        cells = cells.set_axis(pd.RangeIndex(1, len(cells) + 1)).rename(columns=str)
     elif path.suffix.lower() in _WORKBOOKS:
-        names, cells = _read_workbook(path, sheet, expected, header_row)
+        cells = _read_workbook(path, sheet, wanted, header_row)
     else:
-        with _text_errors(path, encoding):
-            names, cells, separator = _read_text(path, encoding, expected, header_row)
-    spelling = Spelling(decimal, None if dates is None else dates == "day-first", is_point_likely=separator != ";")
-    return Table(path, _named(path, names, cells), spelling)
+        source = sys.stdin.buffer if path == Path("-") else path
+        with _library_errors(path, "text"), get_handle(source, "r", encoding=encoding, compression="infer") as file:
+            lines = [line.removeprefix("\ufeff") for line in islice(file.handle, 10 * _OPENING_ROWS)]
+            if "\0" in "".join(lines[:2]):
+                raise UnicodeError
+            separator = separator or _separator(path, lines, wanted, width)
+            cells = _read_text(path, lines, file.handle, separator, wanted, header_row)
+    _check_width(path, cells.shape[1])
+    return Table.of(
+        path, cells, Notation(decimal, is_day_first=dates == "day-first" if dates else None), separator == ";"
+    )
+
+
+@contextmanager
+def _library_errors(path: Path, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(f"{path} cannot be read as text ({error}); save it as UTF-8, or pass --encoding") from error
+    except Exception as error:  # each reader has errors of its own
+        if getattr(error, "filename", None) or str(error).startswith(str(path)):
+            raise
+        if isinstance(error, ImportError) and kind != "text":
+            raise ValueError(f"to read {path}, install the extra: pip install 'kanopy[{kind.lower()}]'") from error
+        raise ValueError(f"{path} is not a whole {kind} file: {str(error).splitlines()[0]}") from error
 
 
 def _check_width(path: Path, columns: int) -> None:
@@ -51,146 +75,99 @@ def _check_width(path: Path, columns: int) -> None:
         raise ValueError(f"{path} has {columns} columns; the limit is {MAX_COLUMNS}")
 
 
-def _header(path: Path, rows: Rows, expected: Sequence[str], header_row: int | None) -> int:
-    """The place of the names: the first row that is about as full as the others, and holds what is expected."""
+def _split(lines: Iterable[str], separator: str) -> "csv._reader":  # type: ignore[name-defined]
+    lines = (line.expandtabs(1).strip() + "\n" for line in lines) if separator == " " else lines
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _opening(lines: list[str], separator: str) -> Rows:
+    """With the comments, one of which may hold the names, but without a code fence or Excel's hint of the separator."""
+    bare = ("\n" if re.fullmatch(r'("?sep=."?|```\w*)\s*', line) else _COMMENT_MARK.sub("#", line) for line in lines)
+    filled = ((number, row) for number, row in enumerate(_split(bare, separator), 1) if "".join(row).strip())
+    return dict(islice(filled, _OPENING_ROWS))
+
+
+def _separator(path: Path, lines: list[str], wanted: set[str], width: int | None) -> str:
+    """The one that shows the most of the wanted names, and then cuts the most rows into the same number of cells."""
+
+    def merit(separator: str) -> tuple[int, int, bool]:
+        rows = list(_opening(lines, separator).values())
+        usual = mode([len(row) for row in rows[::-1]] or [0])
+        even = [row for row in rows if len(row) == usual]
+        # Decimal commas and gaps between thousands cut the rows evenly too, but not the names.
+        has_names = any(not re.search(r"\d$", row[0]) for row in even)
+        is_cut = usual > 1 and (has_names or separator not in ", " or len(rows[0]) > 1)
+        return (
+            max((len(wanted.intersection(map(bare_name, row))) for row in even), default=0),
+            len(even) * is_cut,
+            has_names,
+        )
+
+    merits = {separator: merit(separator) for separator in "\t;,| "}
+    mark = max("\t;,|", key=lambda separator: (bool(merits[separator][1]), merits[separator]))
+    if merits[" "][0] > merits[mark][0] or (merits[" "][1] and not any(merits[mark][:2]) and width != 1):
+        return " "
+    if merits[" "][1] and not any(merits[mark][:2]):
+        raise ValueError(
+            f"{path} may hold one column, or several with spaces between; pass --separator , or --separator ' '"
+        )
+    return mark
+
+
+def _header(path: Path, rows: Rows, wanted: set[str], header_row: int | None) -> int:
+    """The first row that holds what is wanted and is about as full as the others; a comment only if need be."""
     if not rows:
         raise ValueError(f"{path} is empty")
-    if header_row is not None:
-        if header_row - 1 not in rows:
-            raise ValueError(f"--header-row {header_row} is not among the first rows of {path} that hold anything")
-        return header_row - 1
-    names = {place: [plain(cell) for cell in row if cell.strip()] for place, row in rows.items()}
-    usual, wanted = median(map(len, names.values())), set(map(plain, expected))
+    if header_row is not None and header_row not in rows:
+        raise ValueError(f"{path} has no row {header_row} among the first that hold anything; see --header-row")
+    names = {number: [bare_name(cell) for cell in row if cell.strip()] for number, row in rows.items()}
+    usual = median(map(len, names.values()))
 
-    def likelihood(place: int) -> tuple[int, float]:
-        found, count = len(wanted.intersection(names[place])), len(names[place])
-        return found, min(count, usual) if found else 2 * count > usual
+    def likelihood(number: int) -> tuple[int, float, bool, bool]:
+        found, count = len(wanted.intersection(names[number])), len(names[number])
+        has_words = any(re.search(r"[^\W\deE]", name) for name in names[number])
+        return found, min(count, usual) if found else 2 * count > usual, has_words, not rows[number][0].startswith("#")
 
-    return max(rows, key=likelihood)
-
-
-@contextmanager
-def _text_errors(path: Path, encoding: str) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeError as error:
-        raise ValueError(f"{path} is not {encoding} text; save it as UTF-8 CSV, or pass --encoding") from error
-    except (pd.errors.ParserError, csv.Error) as error:
-        detail = str(error).split("error: ")[-1].strip()
-        raise ValueError(f"{path} is not a table with one row of names above rows of equal length: {detail}") from error
+    return header_row or max(rows, key=likelihood)
 
 
 def _read_text(
-    path: Path, encoding: str, expected: Sequence[str], header_row: int | None
-) -> tuple[list[str], pd.DataFrame, str]:
-    try:
-        file = path.open(encoding=encoding)
-    except LookupError as error:
-        raise ValueError(f"{encoding!r} is not the name of a text encoding") from error
-    with file:
-        lines = [line.removeprefix("\ufeff") for line in islice(file, 10 * _OPENING_ROWS)]
-        if any("\0" in line for line in lines[:2]):
-            raise UnicodeError
-        lines = ["\n" if re.fullmatch(r'"?sep=."?\s*', line) else line for line in lines]  # a hint for Excel
-        separator, rows = _split(lines)
-        header = _header(path, rows, expected, header_row)
-        names = rows[header]
-        _check_width(path, width := max(len(row) for place, row in rows.items() if place >= header))
-        file.seek(0)
-        options: Any = {"dtype": object, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
-        cells = pd.read_csv(file, sep=separator, names=range(width), skiprows=header, index_col=False, **options)
-        cells = cells.set_axis(cells.index + header + 1).iloc[1:]
-        if width > len(names) or (cells.iloc[:, -1] == "").any():
-            file.seek(0)
-            _check_lengths(csv.reader(file, delimiter=separator, skipinitialspace=True), names, header)
-    return names + [""] * (width - len(names)), cells, separator
-
-
-def _split(lines: list[str]) -> tuple[str, Rows]:
-    """The character that cuts the most rows into the same number of cells, and those rows."""
-
-    def rows_by(separator: str) -> Rows:
-        rows = enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-        return dict(islice(((place, row) for place, row in rows if "".join(row).strip()), _OPENING_ROWS))
-
-    def evenness(separator: str) -> tuple[int, bool]:
-        lengths = [len(row) for row in rows_by(separator).values()]
-        width = mode(lengths[::-1] or [0])
-        # Decimal commas cut the rows evenly too, but not the names.
-        has_names = any(len(row) == width and not re.search(r"\d$", row[0]) for row in rows_by(separator).values())
-        is_one_column = separator == "," and width == 2 and not has_names and lengths[0] == 1
-        return lengths.count(width) * (width > 1 and not is_one_column), has_names
-
-    separator = max(_SEPARATORS, key=evenness)
-    return separator, rows_by(separator)
-
-
-def _check_lengths(rows: Iterator[list[str]], names: list[str], header: int) -> None:
-    """pandas fills a short row at its end, though the cell that is missing may be any of them."""
+    path: Path, lines: list[str], rest: Iterable[str], separator: str, wanted: set[str], header_row: int | None
+) -> pd.DataFrame:
+    opening = _opening(lines, separator)
+    header = _header(path, opening, wanted, header_row)
+    _check_width(path, len(names := opening[header]))
+    reader, rows, longest = _split(chain(lines, rest, ["\n"]), separator), {}, 0
     needed = max(place for place, name in enumerate(names, 1) if name.strip())
-    filled = (pair for pair in enumerate(islice(rows, header + 1, None), header + 2) if "".join(pair[1]).strip())
-    longest = 0
-    for number, row in filled:
-        longest = longest or max(len(row), len(names))  # every row may end in a spare separator
-        if not needed <= len(row) <= longest or "".join(row[len(names) :]).strip():
-            raise csv.Error(f"row {number} has {len(row)} cells, not {needed}")
+    for number, row in islice(enumerate(reader, 1), header, None):
+        is_comment = row and row[0].startswith(("#", "```")) and (len(row) < needed or re.match(r"#( \D|$)", row[0]))
+        if not is_comment and any(map(str.strip, row)):
+            longest = longest or max(len(row), len(names))  # every row may end in a spare separator
+            if not needed <= len(row) <= longest or "".join(row[len(names) :]).strip():
+                raise ValueError(f"{path}, line {reader.line_num}: row {number} has {len(row)} cells, not {needed}")
+            rows[number] = row if len(row) == len(names) else (row + [""] * len(names))[: len(names)]
+    if rows and row:  # the empty line at the end went into a cell
+        raise ValueError(f"{path}: a quote in row {number} is never closed")
+    return pd.DataFrame(list(rows.values()), list(rows), [_COMMENT_MARK.sub("", names[0]), *names[1:]], object)
 
 
-@contextmanager
-def _library_errors(path: Path, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except ImportError as error:
-        raise ValueError(f"to read {path}, install the extra: pip install 'kanopy[{kind.lower()}]'") from error
-    except Exception as error:  # each reader has errors of its own
-        raise ValueError(f"{path} is not a whole {kind} file: {str(error).splitlines()[0]}") from error
-
-
-def _read_parquet(path: Path) -> tuple[list[str], pd.DataFrame]:
-    with _library_errors(path, "Parquet"):
-        cells = pd.read_parquet(path)
-    cells = cells.reset_index() if any(cells.index.names) else cells
-    _check_width(path, cells.shape[1])
-    return list(map(str, cells.columns)), cells.set_axis(pd.RangeIndex(1, len(cells) + 1))
-
-
-def _read_workbook(
-    path: Path, sheet: str | None, expected: Sequence[str], header_row: int | None
-) -> tuple[list[str], pd.DataFrame]:
+def _read_workbook(path: Path, sheet: str | None, wanted: set[str], header_row: int | None) -> pd.DataFrame:
     with _library_errors(path, "Excel"):
         sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="calamine")
+    texts = {
+        name: cells.iloc[:_OPENING_ROWS].map(lambda cell: "" if pd.isna(cell) else str(cell))
+        for name, cells in sheets.items()
+    }
     openings = {
-        name: {place: row for place, row in enumerate(_texts(each.iloc[:_OPENING_ROWS])) if "".join(row).strip()}
-        for name, each in sheets.items()
+        name: {number: row for number, row in enumerate(cells.to_numpy().tolist(), 1) if "".join(row).strip()}
+        for name, cells in texts.items()
     }
     chosen = [name for name in sheets if (plain(str(name)) == plain(sheet) if sheet else openings[name])]
     if len(chosen) > 1:
-        wanted = set(map(plain, expected))
-        chosen = [name for name in chosen if any(wanted <= set(map(plain, row)) for row in openings[name].values())]
+        chosen = [name for name in chosen if any(wanted <= set(map(bare_name, row)) for row in openings[name].values())]
     if len(chosen) != 1 and (sheet or len(sheets) > 1):
         raise ValueError(f"{path} has the sheets {', '.join(map(repr, sheets))}; name one of them with --sheet")
     name = (chosen or list(sheets))[0]
-    header = _header(path, openings[name], expected, header_row)
-    cells = sheets[name].iloc[header + 1 :]
-    _check_width(path, cells.shape[1])
-    return openings[name][header], cells.mask(cells == "").convert_dtypes().set_axis(cells.index + 1)
-
-
-def _texts(cells: pd.DataFrame) -> list[list[str]]:
-    return [["" if pd.isna(cell) else str(cell) for cell in row] for row in cells.to_numpy().tolist()]
-
-
-def _named(path: Path, names: list[str], cells: pd.DataFrame) -> pd.DataFrame:
-    def are_empty(column: "pd.Series[Any]") -> Any:
-        return (column.isna() | (column.astype(str).str.strip() == "") if is_text(column) else column.isna()).to_numpy()
-
-    empty = np.arange(len(cells))
-    for _, column in cells.items():
-        empty = empty[are_empty(column.iloc[empty])] if len(empty) else empty
-    kept = [place for place, name in enumerate(names) if name.strip() or not are_empty(cells.iloc[:, place]).all()]
-    index = pd.Index([names[place].strip() for place in kept])
-    if index.has_duplicates:
-        repeated = index[index.duplicated()][0]
-        fault = f"names two columns {repeated!r}" if repeated else "leaves several columns without a name"
-        raise ValueError(f"the header of {path} {fault}; if the names stand in another row, pass --header-row")
-    return cells.iloc[:, kept].drop(index=cells.index[empty]).set_axis(index, axis=1)
+    header = _header(path, openings[name], wanted, header_row)
+    cells = sheets[name].iloc[header:].set_axis(openings[name][header], axis=1)
+    return cells.replace(r"^\s*$", None, regex=True).dropna(how="all").rename(index=lambda place: place + 1)

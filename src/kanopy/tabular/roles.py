@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from kanopy.tabular.cells import Column, plain, sample
+from kanopy.tabular.cells import Column, distinct, plain
 from kanopy.tabular.columns import as_labels, kind_of, without_markers
 from kanopy.tabular.tables import Table
 
@@ -22,11 +22,11 @@ _CLOCK = re.compile(
 def read_target(table: Table, name: str, task: str | None, is_literal: bool = False) -> tuple[Column, str]:
     """Its cells without the empty ones, and the task. Unless that is given, text or a few whole numbers are classes."""
     cells = table.cells[name]
-    kind, is_truth = kind_of(cells), sample(cells).str.lower().isin(["true", "false"]).all()
+    kind, is_truth = kind_of(cells), set(map(str.lower, distinct(cells)[1])) <= {"true", "false", ""}
     if kind == "date" and task != "classification":
         raise ValueError(f"the target {name!r} holds dates, but must hold numbers or classes")
     if task == "regression" or (task is None and kind == "number" and not is_truth):
-        values = table.column(name, "number").dropna()
+        values = table.read(name, "number")[0].dropna()
         is_few = values.nunique() <= min(_MOST_NUMBERED_CLASSES, len(values) / _ROWS_A_CLASS)
         if task or not (is_few and (values % 1 == 0).all()):
             return _varied(values), "regression"

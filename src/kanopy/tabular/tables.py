@@ -1,7 +1,6 @@
 """A file's cells, and its columns by name as numbers, dates and categories."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,12 +10,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from kanopy.tabular.cells import CellError, Column, plain
-from kanopy.tabular.columns import Kind, Spelling, as_kind, is_text, kind_of
-from kanopy.tabular.numbers import Array, decimal_mark
+from kanopy.tabular.cells import CellError, Column, Notation, bare_name, distinct
+from kanopy.tabular.columns import UNKNOWN, Kind, kind_of, read_column
+from kanopy.tabular.dates import DATE
+from kanopy.tabular.numbers import Array, amount
 
 MIN_ROWS = 10
 _NAMES_SHOWN = 12
+_SURELY_A_UNIT = re.compile(r"[(\[].*[)\]]|\D{1,2}|.*[/°%^µ²³].*")
 _TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum|average|mean):?\s*")
 
 
@@ -33,11 +34,31 @@ class Table:
 
     path: Path
     cells: pd.DataFrame
-    spelling: Spelling = field(default_factory=Spelling)
+    given: Notation = UNKNOWN  # by a command's options
+    doubts_points: bool = False  # whether 1.234 needs evidence, as it does between semicolons
+    units: dict[str, str] = field(default_factory=dict)  # from a row of them under the names
+    notes: tuple[str, ...] = ()  # on rows that were left out
+
+    @classmethod
+    def of(cls, path: Path, cells: pd.DataFrame, given: Notation, doubts_points: bool) -> "Table":
+        """Without empty columns that have no name, and with any row of units taken up."""
+        names = pd.Index([name.strip() for name in cells.columns])
+        kept = [place for place, name in enumerate(names) if name or any(distinct(cells.iloc[:, place])[1])]
+        cells = cells.iloc[:, kept].set_axis(names[kept], axis=1)
+        for repeated in cells.columns[cells.columns.duplicated()][:1]:
+            fault = f"names two columns {repeated!r}" if repeated else "leaves several columns without a name"
+            raise ValueError(f"the header of {path} {fault}; if the names stand in another row, pass --header-row")
+        if (units := _units(cells)) is None:
+            return cls(path, cells, given, doubts_points)
+        return cls(path, cells.iloc[1:], given, doubts_points, units, (f"Row {cells.index[0]} is taken as units.",))
 
     def matches(self, name: str) -> list[str]:
         """The column with this name, or those that differ from it in nothing but case and spacing."""
-        return [name] if name in self.cells else [each for each in self.cells.columns if plain(each) == plain(name)]
+        return (
+            [name]
+            if name in self.cells
+            else [each for each in self.cells.columns if bare_name(each) == bare_name(name)]
+        )
 
     def find(self, name: str) -> str:
         matches, names = self.matches(name), list(self.cells.columns)
@@ -48,34 +69,37 @@ class Table:
             raise ValueError(f"{self.path} has no column {name!r}; it names {shown}")
         return matches[0]
 
-    def column(self, name: str, kind: Kind | None = None) -> Column:
-        cells = self.cells[self.find(name)]
+    def read(self, name: str, kind: Kind | None = None, usual: Notation = UNKNOWN) -> tuple[Column, Notation]:
+        """`usual` is what a model remembers. Of the decimal mark, only this file's other columns are evidence."""
+        cells, doubts_points = self.cells[self.find(name)], self.doubts_points or usual.decimal == ","
+        kind, given = kind or kind_of(cells), replace(self.given, unit=self.units.get(self.find(name)))
         try:
-            return as_kind(cells, kind or kind_of(cells), replace(self.spelling, usual_decimal=lambda: self.decimal))
+            return read_column(
+                cells, kind, given, replace(usual, decimal=self.decimal or ("" if doubts_points else None))
+            )
         except CellError as error:
             raise ValueError(f"{self.path}, {error}{'; ' if error.advice else ''}{error.advice}") from error
 
-    def frame(self, kinds: Mapping[str, Kind | None]) -> pd.DataFrame:
+    def frame(self, kinds: Mapping[str, Kind | None], usual: Mapping[str, Notation] = {}) -> pd.DataFrame:
         """These columns, under the names that are asked for."""
-        return pd.DataFrame({name: self.column(name, kind) for name, kind in kinds.items()}, copy=False)
+        columns = {name: self.read(name, kind, usual.get(name, UNKNOWN))[0] for name, kind in kinds.items()}
+        return pd.DataFrame(columns, copy=False)
 
-    def numbers(self, names: Sequence[str]) -> Array:
+    def numbers(self, names: Sequence[str], usual: Mapping[str, Notation] = {}) -> Array:
         """For models that take a number in every cell."""
-        values = self.frame(dict.fromkeys(names, "number")).to_numpy()
+        values = self.frame(dict.fromkeys(names, "number"), usual).to_numpy()
         for row, column in np.argwhere(np.isnan(values))[:1]:
             place = f"{self.path}, row {self.cells.index[row]}, column {self.find(names[column])!r}"
             raise ValueError(f"{place} is empty; every cell in use must hold a number")
         return values
 
-    def without_total(self) -> tuple["Table", list[str]]:
-        """Without a last row that starts with a word such as Total, which its column holds nowhere else; and a note."""
-        if self.cells.empty:
-            return self, []
-        name, cell = next(iter(self.cells.iloc[-1].loc[lambda row: row.notna() & (row != "")].items()))
-        if not isinstance(cell, str) or not _TOTAL.fullmatch(cell) or (self.cells[name] == cell).sum() > 1:
-            return self, []
-        note = f"Row {self.cells.index[-1]} is left out, as a summary of the others."
-        return replace(self, cells=self.cells.iloc[:-1]), [note]
+    def without_total(self) -> "Table":
+        """Without a last row that starts with a word such as Total, which its column holds nowhere else."""
+        for name, cell in self.cells.iloc[-1].replace("", None).dropna().iloc[:1].items() if len(self.cells) else ():
+            if isinstance(cell, str) and _TOTAL.fullmatch(cell) and (self.cells[name] == cell).sum() == 1:
+                note = f"Row {self.cells.index[-1]} is left out, as a summary of the others."
+                return replace(self, cells=self.cells.iloc[:-1], notes=(*self.notes, note))
+        return self
 
     def input_names(self, target: str, ignored: Sequence[str]) -> list[str]:
         left_out = {self.find(target), "", *map(self.find, ignored)}  # pandas and R write nameless row numbers
@@ -96,8 +120,25 @@ class Table:
     @cached_property
     def decimal(self) -> str | None:
         """The mark of the columns that show theirs, if they agree."""
-        if self.spelling.decimal:
-            return self.spelling.decimal
-        numeric = (each for _, each in self.cells.items() if is_text(each) and kind_of(each) == "number")
-        marks = Counter(filter(None, map(decimal_mark, numeric)))
-        return next(iter(marks)) if len(marks) == 1 else None
+        marks, rows = set(), self.cells.iloc[:: 1 + len(self.cells) * self.cells.shape[1] // 5000]
+        for cell in rows.select_dtypes(["object", "string"]).to_numpy().flat:
+            point, comma, _ = amount(cell.strip()) if isinstance(cell, str) else (0, 0, "")
+            marks |= {"." if comma != comma else ","} if (point != point) != (comma != comma) else set()
+        return self.given.decimal or (marks.pop() if len(marks) == 1 else None)
+
+
+def _units(cells: pd.DataFrame) -> dict[str, str] | None:
+    """Those of the columns of numbers, if the first row holds units and nothing that the other rows hold."""
+    first = {str(name): distinct(column)[1][0] for name, column in cells.iloc[:1].items()}
+    if len(cells) < 2 or not np.isnan([amount(each)[:2] for each in first.values()]).all():
+        return None
+    below, words = cells.iloc[1:200], {name: word for name, word in first.items() if word}
+    units = {name: word for name, word in words.items() if kind_of(below[name]) == "number"}
+    if any(DATE.fullmatch(word) or (below[name] == word).any() for name, word in words.items()):
+        return None
+    if len(set(units.values())) > 1 or any(map(_SURELY_A_UNIT.fullmatch, units.values())):
+        # Under "%" a cell holds 12, where with the sign it would be 0.12.
+        return {
+            name: amount(f"1 {word.strip('[]()')}")[2].replace("%", "percent") or word for name, word in units.items()
+        }
+    return {} if set(cells.iloc[0].fillna("")) - {""} == {"-"} else None

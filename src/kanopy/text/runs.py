@@ -1,9 +1,6 @@
 """What the training of every text model shares."""
 
-import zlib
-from collections.abc import Callable, Iterable
-
-from torch import Tensor
+from collections.abc import Callable
 
 from kanopy.checks import whole_number
 
@@ -17,14 +14,6 @@ def chosen_sizes(width: int | None, layers: int | None, usual: tuple[int, int]) 
 
 def rounds_for(epochs: int, rounds_an_epoch: float) -> int:
     return max(round(whole_number("epochs", epochs) * rounds_an_epoch), 1)
-
-
-def checksum_of(tensors: Iterable[Tensor]) -> int:
-    """By which a checkpoint knows its data."""
-    checksum = 0
-    for each in tensors:
-        checksum = zlib.crc32(each.numpy().data, checksum)
-    return checksum
 
 
 def unless_interrupted(score: Callable[[], float]) -> float | None:

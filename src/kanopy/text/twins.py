@@ -10,6 +10,7 @@ from torch.nn import Module
 from kanopy.bases import Basis, BSpline, Chebyshev, Legendre, Power, ReLUBasis
 from kanopy.checks import one_of
 from kanopy.nn import LINEAR, BasisChoice
+from kanopy.training import seeded
 
 MAX_PARAMETERS = 200_000_000
 # Small ones: at a given number of parameters, nodes are worth more than detail in a curve.
@@ -40,6 +41,5 @@ def build_twin(build: Callable[[int, BasisChoice], Any], hidden: int, basis: Bas
         raise ValueError(f"the model would have {wanted} parameters; the limit is {MAX_PARAMETERS}")
     above = bisect_left(widths, wanted, key=lambda each: size(each, basis))
     nearest = min(widths[max(above - 1, 0) : above + 1], key=lambda each: abs(size(each, basis) - wanted))
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         return build(nearest, basis)

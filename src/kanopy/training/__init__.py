@@ -1,6 +1,7 @@
 """`fit` and `predict`, with the optimisers, losses and penalties behind them."""
 
 from kanopy.training.adam import Adam
+from kanopy.training.data import checksum_of
 from kanopy.training.devices import find_device
 from kanopy.training.evidence import begin_stage
 from kanopy.training.fitting import fit
@@ -11,6 +12,7 @@ from kanopy.training.linearisation import NormalEquations
 from kanopy.training.modes import in_mode
 from kanopy.training.prediction import predict
 from kanopy.training.progress import status_bar
+from kanopy.training.seeding import seeded
 from kanopy.training.smoothing import Smoothing
 from kanopy.training.task import Objective, Score
 
@@ -24,9 +26,11 @@ __all__ = [
     "Score",
     "Smoothing",
     "begin_stage",
+    "checksum_of",
     "find_device",
     "fit",
     "in_mode",
     "predict",
+    "seeded",
     "status_bar",
 ]

@@ -76,7 +76,7 @@ class Adam:
             totals, rows = torch.zeros(2, device=task.data.feeder.device), 0
             try:
                 with in_mode(task.model, training=True):
-                    for number, (part, count) in enumerate(task.data.shuffled(self.batch_size, group)):
+                    for number, (part, count) in enumerate(task.data.shuffled(self.batch_size, group, task.generator)):
                         optimiser.param_groups[0]["lr"] = lr * schedule(pace.done(epoch + (number + 0.5) / batches))
                         if number % _UPDATES_A_SURVEY == 0:
                             task.follow_nodes()

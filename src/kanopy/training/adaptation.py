@@ -6,9 +6,31 @@ import torch
 from torch import Tensor
 
 from kanopy.network import KAN, EditedLayer, move_knots, survey
+from kanopy.nn import KANLinear
 from kanopy.training.data import Rows
 from kanopy.training.losses import CrossEntropy, SquaredError, spread
 from kanopy.training.task import Task
+
+_FIRST_ROWS = 1000  # on which choices before the first step are made
+
+
+def _spread_rows(rows: Rows) -> Rows:
+    return rows.select(slice(None, None, 1 + len(rows) // _FIRST_ROWS))
+
+
+@torch.no_grad()
+def has_learned(model: KAN, task: Task) -> bool:
+    """Whether it has a function to lose. Curves that were set, or trained without their biases, show it on the rows."""
+    if model.is_trained:
+        return True
+    batch = _spread_rows(task.data.survey()).batch()
+    outputs, order = (
+        batch.through(model),
+        torch.randperm(len(batch.targets), generator=torch.Generator().manual_seed(0)),
+    )
+    own, shuffled = (task.loss.balanced(each, batch.targets).mean().item() for each in (outputs, outputs[order]))
+    has_free_biases = all(layer.bias is not None and layer.bias.requires_grad for layer in model.layers)
+    return len(order) >= 20 and 0 <= own < (0.05 if has_free_biases else 0.5) * shuffled  # more than a start's luck
 
 
 @torch.no_grad()
@@ -20,6 +42,35 @@ def set_scalings(model: KAN, task: Task) -> None:
         _scale_inputs(model, rows)
     if model.layers[-1].coefficients.requires_grad and not (needs_units[-1] or isinstance(task.loss, CrossEntropy)):
         _scale_outputs(model, task, rows)
+
+
+@torch.no_grad()
+def rescale_last_layer(model: KAN, task: Task) -> None:
+    """Move the outputs' size from the weights into the scaling, which changes no output.
+
+    The smoothing and the optimisers expect weights of order one, and would flatten a layer that gives raw units.
+    """
+    layer = model.layers[-1]
+    is_linear = type(layer) is KANLinear and not model.arities[-1]
+    if (
+        isinstance(task.loss, CrossEntropy)
+        or not is_linear
+        or not all(each.requires_grad for each in layer.parameters())
+    ):
+        return
+    batch = _spread_rows(task.data.survey()).batch()
+    outputs = batch.through(model)
+    if isinstance(task.loss, SquaredError):
+        shift, scale = (each.to(outputs) for each in spread(batch.targets.reshape(outputs.shape)))
+    else:  # a user's loss may take outputs in other units than the targets'
+        shift, scale = outputs.mean(0), outputs.std(0, correction=0).clamp(min=1)
+    for weights in layer.coefficients, layer.base_weight, layer.bias:
+        if weights is not None:
+            weights.mul_(model.output_scale / scale)
+    if layer.bias is not None:
+        layer.bias.add_((model.output_shift - shift) / scale)
+        model.output_shift.copy_(shift)
+    model.output_scale.copy_(scale)
 
 
 def _scale_inputs(model: KAN, rows: Rows) -> None:
@@ -47,7 +98,7 @@ def _scale_outputs(model: KAN, task: Task, rows: Rows) -> None:
     def loss_with(chosen: Tensor) -> float:
         scale(chosen)
         model.zero_grad()
-        loss = task.score(rows.select(slice(None, None, 1 + len(rows) // 1000)), backward=True).reported
+        loss = task.score(_spread_rows(rows), backward=True).reported
         has_slope = all(each.grad is None or each.grad.isfinite().all() for each in model.parameters())
         return loss if math.isfinite(loss) and has_slope else math.inf
 

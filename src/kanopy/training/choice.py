@@ -7,6 +7,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.modules.dropout import _DropoutNd
 
 from kanopy.checks import one_of
+from kanopy.devices import has_float64
 from kanopy.network import KAN, movable_layers
 from kanopy.training.adam import Adam
 from kanopy.training.data import Rows
@@ -73,6 +74,6 @@ def _obstacle_to_lm(task: Task, weights: int) -> str | None:
         return "takes only the losses 'mse' and 'cross_entropy'"
     if not isinstance(task.data, Rows):
         return "takes arrays, not a DataLoader"
-    if task.data.feeder.device.type == "mps":
+    if not has_float64(task.data.feeder.device):
         return "needs float64, which this device lacks"
     return f"takes at most {_LM_LIMIT} weights, but the model reaches {weights}" if weights > _LM_LIMIT else None

@@ -1,6 +1,7 @@
 """Training data: checked once, then handed out in batches on the model's device."""
 
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -11,9 +12,11 @@ from torch.nn import Embedding, EmbeddingBag, Module
 from torch.utils.data import DataLoader
 
 from kanopy.arrays import as_tensor, check_finite
+from kanopy.devices import to_device
 from kanopy.network import KAN
 from kanopy.nn import GraphLayer
 from kanopy.training.processes import Group
+from kanopy.training.seeding import seeded
 
 _NUMBERS_AT_ONCE = 1 << 20
 _SURVEY_NUMBERS = 1 << 24  # of a loader's inputs, kept to set scalings and knots
@@ -70,7 +73,7 @@ class Feeder:
     def moved(self, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
         """Whole numbers stay whole where they may be indices. A KAN narrows its inputs itself, after scaling them."""
         if isinstance(self.model, KAN):
-            return (inputs[0].to(self.device, self.dtype if self.device.type == "mps" else None),)
+            return (to_device(inputs[0], self.device),)
         starts_with_features = not self._takes_indices and (len(inputs) == 1 or self.takes_graph)
         return tuple(
             each.to(
@@ -104,8 +107,8 @@ class Rows:
 
     def batch(self, index: Tensor | slice = slice(None)) -> Batch:
         rows, device = self.select(index), self.feeder.device
-        weights = None if rows.weights is None else rows.weights.to(device)
-        return Batch(self.feeder.moved(rows.inputs), rows.targets.to(device), weights)
+        weights = None if rows.weights is None else to_device(rows.weights, device)
+        return Batch(self.feeder.moved(rows.inputs), to_device(rows.targets, device), weights)
 
     def chunks(self, size: int | None = None) -> Iterator[Batch]:
         size = size or self.feeder.rows_at_once(self.inputs)
@@ -114,10 +117,10 @@ class Rows:
     def batch_count(self, size: int) -> int:
         return -(-len(self) // size)
 
-    def shuffled(self, size: int, group: Group) -> Iterator[tuple[Batch, int]]:
+    def shuffled(self, size: int, group: Group, generator: torch.Generator | None) -> Iterator[tuple[Batch, int]]:
         """This process's part of each batch, and the rows in the whole of it."""
         # Batches of nearly equal size: a last batch of one row would upset batch norm and Adam alike.
-        batches = group.first(torch.randperm(len(self))).tensor_split(self.batch_count(size))
+        batches = group.first(torch.randperm(len(self), generator=generator)).tensor_split(self.batch_count(size))
         return ((self.select(each).part(group), len(each)) for each in batches)
 
     def part(self, group: Group) -> Batch:
@@ -133,6 +136,9 @@ class Rows:
 
     def survey(self) -> "Rows":
         return self
+
+    def checksum(self, start: int = 0) -> int:
+        return checksum_of([*self.inputs, self.targets, *([] if self.weights is None else [self.weights])], start)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,14 +161,17 @@ class GraphRows(Rows):
     def batch_count(self, size: int) -> int:
         return 1
 
+    def checksum(self, start: int = 0) -> int:
+        return checksum_of([self.chosen.places], super().checksum(start))
+
 
 class Stream:
     """Data from a loader of batches (input, ..., target)."""
 
     def __init__(self, feeder: Feeder, loader: DataLoader[Any], prefix: str) -> None:
         self.feeder, self._loader, self._prefix = feeder, loader, prefix
+        self._checksum = 0
         self._survey, self._rows, self._batches = self._read_through()
-        self.checksum = getattr(loader.dataset, "checksum", None)
 
     def __len__(self) -> int:
         return self._rows
@@ -186,7 +195,7 @@ class Stream:
                 numbers += batch.inputs[0].numel()
             if numbers > most and len(kept) > 1:
                 kept, numbers, stride = kept[::2], numbers // 2, stride * 2
-            rows, batches = rows + len(batch), batches + 1
+            rows, batches, self._checksum = rows + len(batch), batches + 1, batch.checksum(self._checksum)
         if not kept:
             raise ValueError(f"the {self._prefix}DataLoader gave no batches")
         if self.feeder.takes_graph:
@@ -201,12 +210,11 @@ class Stream:
     def batch_count(self, size: int) -> int:
         return self._batches
 
-    def shuffled(self, size: int, group: Group) -> Iterator[tuple[Batch, int]]:
+    def shuffled(self, size: int, group: Group, generator: torch.Generator | None) -> Iterator[tuple[Batch, int]]:
         batches = self._checked()
         if group.size > 1:  # every process must see the same order, which a loader draws as it starts
-            seed = group.first(int(torch.randint(2**62, ())))
-            with torch.random.fork_rng([]):
-                torch.default_generator.manual_seed(seed)
+            seed = group.first(int(torch.randint(2**62, (), generator=generator)))
+            with seeded(seed):
                 batches = chain([next(batches)], batches)
         return ((rows.part(group), len(rows)) for rows in batches)
 
@@ -217,8 +225,18 @@ class Stream:
     def survey(self) -> Rows:
         return self._survey
 
+    def checksum(self) -> tuple[int, Any]:
+        """Of its first pass, and the dataset's own if it has one, since a pass may draw on only part of it."""
+        return self._checksum, getattr(self._loader.dataset, "checksum", None)
+
 
 Data = Rows | Stream
+
+
+def checksum_of(tensors: Iterable[Tensor], start: int = 0) -> int:
+    for tensor in tensors:
+        start = zlib.crc32(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data, start)
+    return start
 
 
 def read_data(feeder: Feeder, x: Any, y: Any, weights: Any = None, prefix: str = "") -> Data:
@@ -260,7 +278,7 @@ def _weighted(rows: Rows, weights: Tensor, name: str) -> Rows:
         raise ValueError(
             f"{name} must hold one number for each of {len(rows)} rows, but has shape {tuple(weights.shape)}"
         )
-    weights = weights.flatten().double()
+    weights = weights.flatten().cpu().double()
     check_finite(name, weights)
     if weights.min() < 0 or weights.max() == 0:
         raise ValueError(

@@ -1,25 +1,29 @@
 """`fit`: checks everything, chooses an optimiser, and runs it stage by stage."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from os import PathLike
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import Module
+from torch.nn import Module, ModuleList
+from torch.utils.data import DataLoader
 
 from kanopy.checks import non_negative, one_of, whole_number
 from kanopy.network import KAN, PLACEMENTS, checked_grids, movable_layers
-from kanopy.training.checkpoint import Checkpoint, fingerprint
+from kanopy.nn import EdgeLayer
+from kanopy.training.checkpoint import Checkpoint
 from kanopy.training.choice import choose_optimizer, could_memorise
 from kanopy.training.data import Data, Feeder, Rows, hold_out, read_data
 from kanopy.training.history import History
+from kanopy.training.identity import chosen_seed, with_captures
 from kanopy.training.losses import Loss, choose_loss
 from kanopy.training.modes import in_mode
 from kanopy.training.monitor import Callback, Monitor, copy_state
 from kanopy.training.processes import ALONE, Group, join
 from kanopy.training.progress import progress_bar
+from kanopy.training.seeding import global_generators, seeded
 from kanopy.training.smoothing import Smoothing
 from kanopy.training.sparsity import Sparsity
 from kanopy.training.stages import train, working_precision
@@ -92,9 +96,13 @@ def fit(
     group = join(feeder.device) if distributed else ALONE
     group.agree_on(model)
 
-    with _seeded(seed, feeder.device, group) as generators, in_mode(model, training=False), torch.enable_grad():
-        generators += _own_generators(x)
-        store = None if checkpoint is None else Checkpoint(checkpoint, model, group, generators)
+    global_seed = chosen_seed()
+    with ExitStack() as stack, torch.enable_grad():
+        generators = _seeded(stack, seed, feeder, group, has_own_draws=callable(loss) or bool(_loaders(x, validation)))
+        stack.enter_context(in_mode(model, training=False))
+        generators += [each for loader in _loaders(x, validation) for each in _own_generators(loader)]
+        store = None if checkpoint is None else Checkpoint(checkpoint, model, group, generators, global_seed)
+        stack.enter_context(store or nullcontext())
         data, held_out = read_data(feeder, x, y, weights), _read_validation(feeder, validation)
         is_weighted = any(isinstance(each, Rows) and each.weights is not None for each in (data, held_out))
         criterion = _checked_loss(loss, data, held_out, needs_rows=is_weighted or knots == "error")
@@ -102,13 +110,14 @@ def fit(
         method = choose_optimizer(optimizer, task, grids)
         _check_same_data(group, data)
         if store:
-            store.identify(data=fingerprint(data), validation=fingerprint(held_out), optimizer=method, loss=loss)
+            store.identify(data=group.each(data.checksum()), validation=group.each(held_out and held_out.checksum()))
+            store.identify(optimizer=method, schedule=with_captures(getattr(method, "schedule", None)), loss=loss)
             store.identify(grids=grids, knots=knots, smoothing=strength, sparsity=sparsity)
             store.identify(adapt=adapt, patience=patience, seed=seed)
         if held_out is None and patience is not None and could_memorise(task, method, grids):
             data, held_out = hold_out(data.survey())
             task = Task(model, data, criterion, Smoothing(model, strength, len(data)), group=group)
-        task.adapts = adapt
+        task.adapts, task.generator = adapt, generators[0]
         if non_negative("sparsity", sparsity):
             task.sparsity = Sparsity(model, data, float(sparsity))
         history = History(method.name, criterion.name, processes=group.size)
@@ -122,6 +131,8 @@ def fit(
             finally:
                 monitor.finish()
                 model.zero_grad()
+    for layer in (each for each in model.modules() if isinstance(each, EdgeLayer)):
+        layer.basis.train(layer.training)  # a new grid is a new module
     if isinstance(model, KAN):
         model.learn_names(x)
     return history
@@ -140,7 +151,10 @@ def _undone_if_refused(model: Module, history: History) -> Iterator[None]:
 
 
 def _check_same_data(group: Group, data: Data) -> None:
-    if group.size > 1 and len(set(group.each(str(fingerprint(data))))) > 1:
+    if group.size == 1:
+        return
+    # Each process's loader may rightly have an order of its own.
+    if len(set(group.each((len(data), data.checksum() if isinstance(data, Rows) else data.batch_count(0))))) > 1:
         raise ValueError("every process must pass the same data, and fit shares it out; or pass distributed=False")
 
 
@@ -170,7 +184,7 @@ def _grids_to_take(model: Module, grids: Any, knots: str, adapt: bool) -> list[i
 def _read_validation(feeder: Feeder, validation: Any) -> Data | None:
     if validation is None:
         return None
-    if isinstance(validation, torch.utils.data.DataLoader):
+    if isinstance(validation, DataLoader):
         validation = validation, None
     if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
         raise ValueError(
@@ -180,20 +194,29 @@ def _read_validation(feeder: Feeder, validation: Any) -> Data | None:
     return read_data(feeder, x, y, weights, "validation ")
 
 
-@contextmanager
-def _seeded(seed: int | None, device: torch.device, group: Group) -> Iterator[list[torch.Generator]]:
-    """Dropout and loaders draw from the global generators, so seed those, and put them back afterwards."""
-    gpus = [device] if device.type == "cuda" else []
-    with torch.random.fork_rng(gpus, enabled=seed is not None):
-        generators = [torch.default_generator, *(torch.cuda.default_generators[gpu.index] for gpu in gpus)]
-        for generator in generators if seed is not None else ():
-            generator.manual_seed(whole_number("seed", seed, 0) + group.rank)
-        yield generators
+def _seeded(
+    stack: ExitStack, seed: int | None, feeder: Feeder, group: Group, has_own_draws: bool
+) -> list[torch.Generator]:
+    """The generators that the fit draws from. The first shuffles the rows."""
+    if seed is not None:
+        seed = whole_number("seed", seed, 0) + group.rank
+        if (
+            not has_own_draws and isinstance(feeder.model, KAN) and _is_plain(feeder.model)
+        ):  # so that such fits can run side by side in threads
+            return [torch.Generator().manual_seed(seed)]
+        stack.enter_context(seeded(seed, feeder.device))
+    return global_generators(feeder.device)
 
 
-def _own_generators(x: Any) -> list[torch.Generator]:
-    """Those of a DataLoader."""
-    owners: Any = (
-        (x, x.sampler, getattr(x.batch_sampler, "sampler", None)) if isinstance(x, torch.utils.data.DataLoader) else ()
-    )
+def _is_plain(model: KAN) -> bool:
+    """Whether all its modules are Kanopy's, none of which draws random numbers."""
+    return all(type(each) is ModuleList or type(each).__module__.startswith("kanopy.") for each in model.modules())
+
+
+def _loaders(*sources: Any) -> list[DataLoader[Any]]:
+    return [each for each in sources if isinstance(each, DataLoader)]
+
+
+def _own_generators(loader: DataLoader[Any]) -> list[torch.Generator]:
+    owners: Any = loader, loader.sampler, getattr(loader.batch_sampler, "sampler", None)
     return [each.generator for each in owners if getattr(each, "generator", None) is not None]

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from kanopy.checks import one_of
+from kanopy.devices import to_device
 
 
 class Loss(ABC):
@@ -32,7 +33,7 @@ class Loss(ABC):
 
     def check(self, prediction: Tensor, targets: Tensor, name: str) -> None:
         """Refuse targets that do not suit the model. `prediction` is for a few rows only."""
-        self.reported(prediction, targets[: len(prediction)].to(prediction.device))
+        self.reported(prediction, to_device(targets[: len(prediction)], prediction.device))
 
     def calibrate(self, prediction: Tensor, targets: Tensor) -> None:  # noqa: B027
         """Find the units to take out."""
@@ -56,7 +57,7 @@ class SquaredError(Loss):
                 f"but {name} has shape {tuple(targets.shape)}"
             )
         if targets.element_size() > prediction.element_size() == 4 and targets.ndim <= 2:
-            deviation, mean = torch.std_mean(targets.double(), dim=0, correction=0)
+            deviation, mean = torch.std_mean(targets.cpu().double(), dim=0, correction=0)
             if ((deviation > 1e-14 * mean.abs()) & (deviation < 1e-6 * mean.abs())).any():
                 raise ValueError(
                     f"{name} varies too little beside its mean for float32 to show; use dtype=torch.float64"
@@ -120,9 +121,8 @@ class UserLoss(Loss):
         self.name = getattr(function, "__name__", type(function).__name__)
 
     def calibrate(self, prediction: Tensor, targets: Tensor) -> None:
-        self.unit = (
-            self.reported(prediction, targets[: len(prediction)].to(prediction.device)).mean().abs().item() or 1.0
-        )
+        losses = self.reported(prediction, to_device(targets[: len(prediction)], prediction.device))
+        self.unit = losses.mean().abs().item() or 1.0
 
     def reported(self, prediction: Tensor, targets: Tensor) -> Tensor:
         if _same_shape(prediction, targets):

@@ -94,12 +94,18 @@ class Monitor:
         """Go back to the checkpoint, if there is one. Callbacks see its history, in case they steer the model by it."""
         saved = self.checkpoint.saved if self.checkpoint else None
         if self.checkpoint and saved:
-            self.checkpoint.restore(self._task)
-            vars(self._history).update(saved["history"])
+            state = copy_state(self._task.model)
+            try:
+                self.checkpoint.restore(self._task)
+                vars(self._history).update(saved["history"], status="running")
+                self._call_back()
+                self.checkpoint.compare_values(self._task)
+            except BaseException:
+                self._task.model.load_state_dict(state)
+                raise
             best, first, latest, self._lowest, self._waited = saved["watch"]
             self._best, self.first, self.latest = _Snapshot(*best), Score(*first), Score(*latest)
             self._start -= self._history.seconds
-            self._call_back()
         return saved
 
     def record(self, train: Score) -> float:

@@ -5,6 +5,7 @@ import gc
 import os
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,8 @@ import torch.distributed as dist
 from torch import Tensor
 from torch.nn import Module
 
+_CPU = torch.device("cpu")
+
 
 @dataclass(frozen=True)
 class Group:
@@ -20,6 +23,7 @@ class Group:
 
     rank: int = 0
     size: int = 1
+    device: torch.device = _CPU  # on which tensors travel between them
 
     def share(self, count: int) -> slice:
         return slice(count * self.rank // self.size, count * (self.rank + 1) // self.size)
@@ -27,7 +31,7 @@ class Group:
     def summed(self, tensor: Tensor) -> Tensor:
         """In place."""
         if self.size > 1:
-            travelling = tensor.cuda() if dist.get_backend() == "nccl" else tensor
+            travelling = tensor.to(self.device)
             dist.all_reduce(travelling)
             tensor.copy_(travelling)
         return tensor
@@ -43,14 +47,20 @@ class Group:
         """Rank 0's value."""
         values = [value]
         if self.size > 1:
-            dist.broadcast_object_list(values)
+            with self._current():
+                dist.broadcast_object_list(values)
         return values[0]
 
     def each(self, value: Any) -> list[Any]:
         values = [value] * self.size
         if self.size > 1:
-            dist.all_gather_object(values, value)
+            with self._current():
+                dist.all_gather_object(values, value)
         return values
+
+    def _current(self) -> AbstractContextManager[Any]:
+        """torch sends objects by way of the current GPU, which is the first in every process unless it was set."""
+        return torch.cuda.device(self.device) if self.device.type == "cuda" else nullcontext()
 
     def together(self, work: Callable[[], Any]) -> Any:
         """This process's result. If the work fails in any, it fails in all, or the others would wait for ever."""
@@ -93,4 +103,13 @@ def join(device: torch.device) -> Group:
             torch.cuda.set_device(device)
         dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
         atexit.register(_leave)
-    return Group(dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else ALONE
+    return Group(dist.get_rank(), dist.get_world_size(), _carrier(device)) if dist.is_initialized() else ALONE
+
+
+def _carrier(device: torch.device) -> torch.device:
+    """The model's device if the backend takes it, and else one that it does take."""
+    # However the backend was spelled, this is of the form "cpu:gloo,cuda:nccl".
+    kinds = [pair.partition(":")[0] for pair in dist.get_backend_config().split(",")]
+    if device.type in kinds:
+        return device
+    return _CPU if "cpu" in kinds else torch.device(kinds[0], int(os.environ.get("LOCAL_RANK", 0)))

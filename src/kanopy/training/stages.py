@@ -7,12 +7,12 @@ from typing import Any
 
 from kanopy.network import KAN, movable_layers
 from kanopy.training.adam import Adam
-from kanopy.training.adaptation import place_knots, set_scalings
+from kanopy.training.adaptation import has_learned, place_knots, rescale_last_layer, set_scalings
 from kanopy.training.evidence import begin_stage
 from kanopy.training.levenberg_marquardt import LevenbergMarquardt
-from kanopy.training.monitor import FINAL_STATUSES, Monitor
+from kanopy.training.monitor import FINAL_STATUSES, Monitor, copy_state
 from kanopy.training.starts import choose_start
-from kanopy.training.task import Optimizer, Task
+from kanopy.training.task import Optimizer, Score, Task
 
 _STAY = 0  # in place of a number of intervals: the knots do not move
 
@@ -44,8 +44,9 @@ def _start(
     """Prepare the model, and return each stage's number of intervals. None keeps each layer's own."""
     model: Any = task.model
     is_first = adapt and isinstance(model, KAN) and not model.is_fitted
+    keeps_function = is_first and has_learned(model, task)
     if is_first:
-        set_scalings(model, task)
+        (rescale_last_layer if keeps_function else set_scalings)(model, task)
     if isinstance(model, KAN):
         model.is_fitted.fill_(True)
     task.calibrate()
@@ -54,12 +55,26 @@ def _start(
         advice = "; a named edge may be outside its domain" if isinstance(model, KAN) and model.functions() else ""
         raise ValueError(f"the loss is {monitor.latest.reported} before any training, so there is no way down{advice}")
 
-    schedule: list[int | None] = [*grids] or [None] * is_first
+    if keeps_function and not grids and knots == "auto":
+        return [None if _survives_new_knots(model, task, monitor.latest) else _STAY]
+    is_first = is_first and not keeps_function
+    schedule: list[int | None] = [*grids] or [None] * (is_first or keeps_function)
     if is_first and isinstance(method, LevenbergMarquardt):
         choose_start(model, task, schedule[0], "auto" if knots == "error" else knots)
     if is_first and len(model.layers) > 1 and not isinstance(method, Adam):  # Adam's stages are never short
         schedule.insert(0, schedule[0])  # hidden nodes wander far from where they start, and their knots must follow
     return schedule if schedule and movable_layers(model) else [_STAY]
+
+
+def _survives_new_knots(model: KAN, task: Task, before: Score) -> bool:
+    """Knots that suit the data would often blur what a model has learned on its own."""
+    if not movable_layers(model):
+        return False
+    state = copy_state(model)
+    place_knots(model, task, None, "auto")
+    after = task.score()
+    model.load_state_dict(state)
+    return after.balanced <= before.balanced + 0.01 * abs(before.balanced)
 
 
 @contextmanager

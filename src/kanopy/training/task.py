@@ -93,6 +93,7 @@ class Task(Objective):
     sparsity: Sparsity | None = None
     group: Group = ALONE
     adapts: bool = True
+    generator: torch.Generator | None = None  # for shuffling, in place of the global one
 
     def parameters(self) -> list[Parameter]:
         return [each for each in self.model.parameters() if each.requires_grad]

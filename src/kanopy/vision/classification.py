@@ -9,7 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from kanopy.training import Adam, History, find_device, fit, predict
+from kanopy.interrupts import deferred_interrupts
+from kanopy.training import Adam, History, find_device, fit, predict, seeded
 from kanopy.vision.augmentation import Jitter
 from kanopy.vision.datasets import ImageData
 from kanopy.vision.networks import ImageClassifier
@@ -58,8 +59,7 @@ def fit_images(
 ) -> ImageFit:
     """Train, keep the epoch that does best on a split of the training images, and score the test images once."""
     train, validation = data.train.split(min(_VALIDATION_SHARE, _MOST_VALIDATION / len(data.train.labels)), seed)
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         model = ImageClassifier(architecture, train.pixels.shape[1:], data.classes, data.pixel_range, augment)
     model.to(find_device(device))
     batch_size = int(np.clip(len(train.labels) // 20, 16, 128))
@@ -87,7 +87,9 @@ def fit_images(
     if augment:
         model.jitter = Jitter()  # whole again, for any further training
     confusion = np.zeros((len(data.classes),) * 2, np.int64)
-    np.add.at(confusion, (data.test.labels, predict(model, data.test.pixels).argmax(1)), 1)
+    with deferred_interrupts() as signals:
+        np.add.at(confusion, (data.test.labels, predict(model, data.test.pixels).argmax(1)), 1)
+    history.status = "interrupted" if signals else history.status
     return ImageFit(model.cpu().eval(), history, confusion)
 
 

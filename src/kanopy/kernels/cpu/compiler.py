@@ -8,11 +8,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from numba import cfunc, types
+from numba import types
 from numba.core import event
 from numba.core.registry import cpu_target
 
 from kanopy.kernels.cpu import backward, forward, gauss_newton, locators
+from kanopy.kernels.cpu.caching import cached_cfunc
 from kanopy.kernels.cpu.job import Schedule, Variant
 from kanopy.kernels.cpu.language import LOCATOR, OPTIONS, read_job
 from kanopy.kernels.cpu.simd import Pointer, claim
@@ -84,7 +85,4 @@ def _compile(entry: Callable[..., None], signature: Any, name: str, variant: Var
     # A name of its own gives each variant its own cache files, which processes can then write side by side.
     entry.__qualname__ = "_".join([name, *(str(int(each)) for each in astuple(variant)), _SOURCES.hexdigest()[:8]])
     with event.install_listener("numba:run_pass", _Announcer()):
-        try:
-            return cfunc(signature, cache=True, **OPTIONS)(entry)
-        except (RuntimeError, OSError):  # neither the package's folder nor the user's cache can be written
-            return cfunc(signature, **OPTIONS)(entry)
+        return cached_cfunc(entry, signature, **OPTIONS)

@@ -8,7 +8,8 @@ import ctypes
 import os
 import struct
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
 from typing import Any
 
 import torch
@@ -26,6 +27,12 @@ _parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
 if _parallel is not None:
     _parallel.argtypes, _parallel.restype = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint], None
 _is_forked = False
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    """For a build of torch without GNU's OpenMP interface, as on Windows. It starts threads only as it needs them."""
+    return ThreadPoolExecutor(os.cpu_count(), "kanopy")
 
 
 def _note_fork() -> None:
@@ -84,6 +91,9 @@ class Launch:
             self._function(message)
         elif _parallel is not None:
             _parallel(self._address, message, self._threads, 0)
-        else:  # a build of torch without GNU's OpenMP interface, as on Windows
-            with ThreadPoolExecutor(self._threads) as pool:
-                pool.map(self._function, [message] * self._threads)
+        else:
+            helpers = [_pool().submit(self._function, message) for _ in range(self._threads - 1)]
+            try:
+                self._function(message)
+            finally:  # not even Ctrl-C may free the memory that they are writing to
+                wait([each for each in helpers if not each.cancel()])

@@ -38,7 +38,7 @@ def output(
         live = coefficients + (i * size + first).to(tl.int64)[:, None] * outputs + o
         for tap in tl.static_range(TAPS):
             height = factor * value(pieces, entry, position, tl.full((ROWS,), tap, tl.int32), POWERS, TAPS)
-            total += height[:, None] * tl.load(live + tap * outputs, is_inside, 0.0).to(tl.float32)
+            total += height[:, None] * tl.load(live + tap * outputs, is_inside, 0.0)
     tl.store(y + r[:, None] * outputs + o, total, is_inside)
 
 
@@ -78,8 +78,8 @@ def input_gradient(
         is_inside, slopes = (r[:, None] < rows) & (o < outputs), tl.zeros((ROWS, OUTPUTS), tl.float32)
         for tap in tl.static_range(TAPS):
             slope = value(pieces, entry, position, tl.full((ROWS,), tap, tl.int32), POWERS, TAPS)
-            slopes += slope[:, None] * tl.load(live + tap * outputs + o, is_inside, 0.0).to(tl.float32)
-        total += slopes * tl.load(cotangent + r[:, None] * outputs + o, is_inside, 0.0).to(tl.float32)
+            slopes += slope[:, None] * tl.load(live + tap * outputs + o, is_inside, 0.0)
+        total += slopes * tl.load(cotangent + r[:, None] * outputs + o, is_inside, 0.0)
     places = gradient + r * inputs + i
     tl.store(places, tl.load(places, r < rows, 0.0) + tl.sum(total, 1), r < rows)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from triton import cdiv, knobs, next_power_of_2
+from triton import cdiv, next_power_of_2
 
 from kanopy.kernels import chunked
 from kanopy.kernels.edges import Edges, Operands
@@ -48,13 +48,7 @@ def _tile(outputs: int, most: int) -> int:
 
 
 def _is_small(edges: Edges) -> bool:
-    return edges.basis.size <= _MOST_EXPANDED[edges.half is not None or _allows_tf32()]
-
-
-def _narrow(edges: Edges, tensor: Tensor) -> Tensor:
-    """As the matrix products take it. Triton's interpreter multiplies bfloat16 wrongly."""
-    narrow = tensor.to(edges.half or tensor.dtype).contiguous()
-    return narrow.float() if knobs.runtime.interpret and narrow.dtype == torch.bfloat16 else narrow
+    return edges.basis.size <= _MOST_EXPANDED[_allows_tf32()]
 
 
 def _expand(table: Any, x: Tensor) -> Tensor:
@@ -66,7 +60,7 @@ def _expand(table: Any, x: Tensor) -> Tensor:
 
 def _base(edges: Edges, x: Tensor, scale: Tensor | None) -> Any:
     values: Any = edges.base_values(x)
-    return _narrow(edges, values if scale is None else values * scale)
+    return values if scale is None else values * scale
 
 
 def forward(edges: Edges, operands: Sequence[Any]) -> Tensor:
@@ -74,12 +68,8 @@ def forward(edges: Edges, operands: Sequence[Any]) -> Tensor:
         return chunked.forward(edges, operands, _expand)
     x, coefficients, base_weight, bias, scale, _ = _contiguous(operands)
     shape = rows, _, outputs = len(x), x.shape[1], coefficients.shape[2]
-    y = (
-        x.new_zeros(rows, outputs)
-        if base_weight is None
-        else (_base(edges, x, scale) @ _narrow(edges, base_weight)).float()
-    )
-    tensors, tile = (x, scale, _narrow(edges, coefficients), y if bias is None else y.add_(bias)), _tile(outputs, 128)
+    y = x.new_zeros(rows, outputs) if base_weight is None else _base(edges, x, scale) @ base_weight
+    tensors, tile = (x, scale, coefficients, y if bias is None else y.add_(bias)), _tile(outputs, 128)
     if _is_small(edges):
         tiles = {"ROWS": _ROWS, "INPUTS": _INPUTS, "FUNCTIONS": _FUNCTIONS, "OUTPUTS": tile}
         _run(expanded.output, (cdiv(rows, _ROWS), cdiv(outputs, tile)), tensors, edges.basis, shape, **tiles)
@@ -95,13 +85,14 @@ def backward(
     if edges.stencil is not None:
         return chunked.backward(edges, operands, of_x, of_weights, of_bias, expand=_expand)
     given = Operands(*_contiguous(operands))
-    cotangent = _narrow(edges, operands[-1])
-    return (
-        _input_gradient(edges.derivative(), given, cotangent) if of_x else None,
-        _weight_gradient(edges, given, cotangent) if of_weights else None,
-        (_base(edges, given.x, given.scale).T @ cotangent).float() if of_weights and edges.base else None,
-        operands[-1].sum(0) if of_bias else None,
-    )
+    cotangent = operands[-1].contiguous()
+    with torch.autocast(cotangent.device.type, enabled=False):
+        return (
+            _input_gradient(edges.derivative(), given, cotangent) if of_x else None,
+            _weight_gradient(edges, given, cotangent) if of_weights else None,
+            _base(edges, given.x, given.scale).T @ cotangent if of_weights and edges.base else None,
+            operands[-1].sum(0) if of_bias else None,
+        )
 
 
 def _input_gradient(slopes: Edges, operands: Operands, cotangent: Tensor) -> Tensor:
@@ -109,8 +100,8 @@ def _input_gradient(slopes: Edges, operands: Operands, cotangent: Tensor) -> Ten
     assert coefficients is not None
     shape = rows, inputs, outputs = len(x), x.shape[1], cotangent.shape[1]
     base: Any = slopes.base_values(x)
-    gradient = torch.zeros_like(x) if base_weight is None else base * (cotangent @ _narrow(slopes, base_weight).T)
-    tensors = x, cotangent, _narrow(slopes, coefficients), gradient
+    gradient = torch.zeros_like(x) if base_weight is None else base * (cotangent @ base_weight.T)
+    tensors = x, cotangent, coefficients, gradient
     if _is_small(slopes):
         tiles = {"ROWS": _ROWS, "INPUTS": _INPUTS, "FUNCTIONS": _FUNCTIONS, "OUTPUTS": _tile(outputs, 64)}
         _run(expanded.input_gradient, (cdiv(rows, _ROWS), cdiv(inputs, _INPUTS)), tensors, slopes.basis, shape, **tiles)

@@ -49,5 +49,4 @@ def read(values: tl.tensor, places: tl.tensor, is_inside: tl.tensor) -> tl.tenso
 
 @triton.jit
 def add_product(total: tl.tensor, left: tl.tensor, right: tl.tensor, PRECISION: tl.constexpr) -> tl.tensor:
-    """In the precision of `right`, summed in float32."""
-    return tl.dot(left.to(right.dtype), right, total, input_precision=PRECISION)
+    return tl.dot(left, right, total, input_precision=PRECISION)

@@ -43,11 +43,14 @@ def _points(column: Column) -> tuple[Any, bool]:
 
 
 def effect_of(predictor: Predictor, column: Column, rows: pd.DataFrame) -> Effect | None:
+    if zone := getattr(column.dtype, "tz", None):  # drawn by its own clock
+        column = column.dt.tz_localize(None)
     points, is_discrete = _points(column)
     if len(points) < 2:
         return None
     varied = rows.iloc[np.tile(np.arange(len(rows)), len(points))].copy()
-    varied[column.name] = pd.Series(np.repeat(points, len(rows)), varied.index).astype(column.dtype).array
+    values = pd.Series(np.repeat(points, len(rows)), varied.index).astype(column.dtype)
+    varied[column.name] = (values.dt.tz_localize(zone) if zone else values).array
     curves = predictor.outputs(varied).reshape(len(points), len(rows), -1)
     centred = curves - curves.mean(0) + curves.mean((0, 1))
     return Effect(column, points, is_discrete, curves.mean(1), np.quantile(centred, [0.1, 0.9], axis=1))

@@ -10,8 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from kanopy.network import sample_rows
 from kanopy.plots import plot
 from kanopy.symbolic import formula, to_text
-from kanopy.tabular.cells import NO_VALUE, Column, plain
-from kanopy.tabular.columns import as_labels
+from kanopy.tabular.cells import NO_VALUE, Column
+from kanopy.tabular.columns import UNKNOWN, as_labels
 from kanopy.tabular.estimators import importances
 from kanopy.tabular.fitting import TableFit
 from kanopy.tabular.numbers import Array
@@ -19,6 +19,7 @@ from kanopy.tabular.predictors import Predictor
 from kanopy.tabular.report.effects import effect_of
 from kanopy.tabular.report.figures import COLOURS, address, effect_figure, report_style, residual_figures, shared_limits
 from kanopy.tabular.scores import Scores, classification_scores, regression_scores, shown
+from kanopy.tabular.spellings import key_of
 from kanopy.tabular.tables import Table
 
 _EFFECTS, _IMPORTANCES, _CLASSES, _TARGETS = 18, 30, 20, 4  # the most that are shown
@@ -41,15 +42,18 @@ def table_report(predictor: Predictor, table: Table, targets: Sequence[str] = ()
     if targets and len(targets) != count:
         raise ValueError(f"the model predicts {count} columns, so give --target that many times")
     names = list(map(table.find, targets or (predictor.targets if all(map(table.matches, predictor.targets)) else ())))
-    table, left_out = table.without_total()
+    table = table.without_total()
     inputs = predictor.inputs(table, names)
     if len(inputs) < 2:
         raise ValueError(f"a report needs at least 2 rows, but {table.path} has {len(inputs)}")
     if predictor.classes:
-        truth = pd.DataFrame({name: _as_classes(table.column(name, "category"), predictor.classes) for name in names})
+        truth = pd.DataFrame({name: _as_classes(table.read(name, "category")[0], predictor.classes) for name in names})
     else:
-        truth = table.frame(dict.fromkeys(names, "number")).dropna()
-    notes, errors = [f"{len(inputs)} rows of {inputs.shape[1]} inputs.", *left_out, *predictor.notes(inputs)], {}
+        notations = dict(
+            zip(names, (predictor.notations.get(each, UNKNOWN) for each in predictor.targets), strict=False)
+        )
+        truth = table.frame(dict.fromkeys(names, "number"), notations).dropna()
+    notes, errors = [f"{len(inputs)} rows of {inputs.shape[1]} inputs.", *table.notes, *predictor.notes(inputs)], {}
     if truth.empty:
         notes.append("There are no scores, because the table has no values of the target. --target names its column.")
     else:
@@ -60,8 +64,8 @@ def table_report(predictor: Predictor, table: Table, targets: Sequence[str] = ()
 
 def _as_classes(labels: Column, classes: list[str]) -> Column:
     """As the model spells them, without the empty cells."""
-    spellings = {key: each for each in classes for key in (plain(each), f"{each}.0")}
-    known = labels.astype(object).map(lambda each: each if each in classes else spellings.get(plain(each), each))
+    spellings = {key_of(each): each for each in classes}
+    known = labels.astype(object).map(lambda each: each if each in classes else spellings.get(key_of(each), each))
     return known[known.isin(classes) | ~known.map(str.lower).isin(NO_VALUE)]
 
 

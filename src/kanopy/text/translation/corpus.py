@@ -9,12 +9,13 @@ import numpy as np
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from kanopy.text.runs import checksum_of
+from kanopy.text.files import composed
 from kanopy.text.translation.pieces import END, MAX_CHARACTERS, MAX_PIECES, START, Vocabulary, by_length, padded
+from kanopy.training import checksum_of
 
 Pair = tuple[str, str]
 MIN_PAIRS = 10
-_VALIDATION_SHARE, _MOST_VALIDATION = 0.05, 1000
+_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.05, 1000  # for validation, and again for the test
 _MERGES, _CHARACTERS_A_MERGE = 4000, 100  # fewer on a small corpus, where a whole word is met too seldom to be learned
 _PIECES_A_BATCH = 1500
 
@@ -25,6 +26,7 @@ class Corpus:
 
     train: list[Pair]
     validation: list[Pair]
+    test: list[Pair]
     vocabulary: Vocabulary
     notes: list[str]
 
@@ -47,17 +49,41 @@ class Corpus:
 
         sift(_is_filled, "a side is empty")
         sift(lambda pair: max(map(len, pair)) <= MAX_CHARACTERS, f"a side has over {MAX_CHARACTERS} characters")
-        sentences = list(chain(*lines.values()))
+        # The vocabulary too learns nothing from the pairs that are held out.
+        given = {_source_key(pair) for pair in validation or () if _is_filled(pair)}
+        groups = _by_source(lines, np.random.default_rng(seed))
+        groups = [group for group in groups if _source_key(lines[group[0]]) not in given] or groups
+        count = min(math.ceil(_HELD_OUT_SHARE * len(groups)), _MOST_HELD_OUT)
+        if count == 1:  # one long line must not leave a part empty
+            groups.sort(key=lambda group: max(map(len, lines[group[0]])) >= MAX_PIECES)
+        tested, chosen = groups[:count], groups[count : 2 * count if validation is None else count]
+        held_out = set(chain(*tested, *chosen))
+        sentences = [sentence for line, pair in lines.items() if line not in held_out for sentence in pair]
         vocabulary = Vocabulary.learn(sentences, min(_MERGES, sum(map(len, sentences)) // _CHARACTERS_A_MERGE))
         sift(fits, f"a side has over {MAX_PIECES} pieces of words")
-        if validation is None:
-            count = min(math.ceil(_VALIDATION_SHARE * len(lines)), _MOST_VALIDATION)
-            validation = [lines.pop(line) for line in np.random.default_rng(seed).choice(list(lines), count, False)]
-        if not (usable := [each for each in validation if _is_filled(each) and fits(each)]):
-            raise ValueError(
-                f"every validation pair has a side that is empty, or has over {MAX_PIECES} pieces of words"
-            )
-        return cls(list(lines.values()), usable, vocabulary, notes)
+        test, own = ([lines[group[0]] for group in part if group[0] in lines] for part in (tested, chosen))
+        usable = [each for each in (own if validation is None else validation) if _is_filled(each) and fits(each)]
+        for name, part in ("validation", usable), ("test", test):
+            if not part:
+                raise ValueError(
+                    f"every {name} pair has a side that is empty, or has over {MAX_PIECES} pieces of words"
+                )
+        if len(set(map(_source_key, lines.values()))) < MIN_PAIRS:
+            notes.append(f"With under {MIN_PAIRS} different sentences, BLEU is on copies of training pairs.")
+        return cls([pair for line, pair in lines.items() if line not in held_out], usable, test, vocabulary, notes)
+
+
+def _source_key(pair: Pair) -> str:
+    return " ".join(composed(pair[0]).casefold().split())
+
+
+def _by_source(lines: dict[int, Pair], generator: np.random.Generator) -> list[list[int]]:
+    """The lines of each source sentence, in a random order. Copies stay together, if there are enough sentences."""
+    copies: dict[str, list[int]] = {}
+    for line, pair in lines.items():
+        copies.setdefault(_source_key(pair), []).append(line)
+    groups = list(copies.values()) if len(copies) >= MIN_PAIRS else [[line] for line in lines]
+    return [groups[place] for place in generator.permutation(len(groups))]
 
 
 def _is_filled(pair: Pair) -> bool:

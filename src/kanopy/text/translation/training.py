@@ -30,12 +30,13 @@ _SIZES = {"seq2seq": (128, 1), "attention": (128, 1), "transformer": (128, 3)}  
 
 @dataclass(frozen=True)
 class TranslatorFit:
-    """`bleu` is on the validation pairs, which also chose the weights; it is None after Ctrl-C in the scoring."""
+    """`bleu` is on `test_pairs`, which had no other use; it is None after Ctrl-C in the scoring."""
 
     model: Translator
     bleu: float | None
     history: History
     notes: list[str]  # on what was left out
+    test_pairs: list[Pair]
 
     def scores(self) -> dict[str, Any]:
         parameters = count_parameters(self.model)
@@ -61,7 +62,8 @@ def fit_translator(
     Args:
         architecture: "seq2seq", "attention" or "transformer".
         basis: as in `fit_text`.
-        validation: by default a twentieth of the pairs, and at most 1,000.
+        validation: pairs that choose the weights. By default a twentieth, and at most 1,000. As many again are always
+            held out for the score.
         width: of the embeddings. The inner width follows.
         epochs: by default ten, or more for a small corpus.
         time_limit: seconds to train for, as in `Adam`.
@@ -83,9 +85,9 @@ def fit_translator(
         seed=seed,
         checkpoint=checkpoint,
     )
-    sources, references = zip(*corpus.validation, strict=True)
+    sources, references = zip(*corpus.test, strict=True)
     score = unless_interrupted(lambda: bleu(translate(model, sources), references))
-    return TranslatorFit(model.cpu().eval(), score, history, corpus.notes)
+    return TranslatorFit(model.cpu().eval(), score, history, corpus.notes, corpus.test)
 
 
 def _builder(
