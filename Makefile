@@ -1,15 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+# Threads that spin while they wait would take the cores from the other processes.
+run_tests = OMP_WAIT_POLICY=passive $(1)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test lint docs wheel-check bench
+.PHONY: demo test test-oldest lint docs wheel-check bench
 
 demo: .venv/base.stamp
 	$(BIN)/kanopy demo
 
-# Threads that spin while they wait would take the cores from the other processes.
 test: .venv/dev.stamp
-	OMP_WAIT_POLICY=passive $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(call run_tests,$(BIN))
+
+test-oldest: .venv-oldest/stamp
+	$(call run_tests,.venv-oldest/bin)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .
@@ -52,6 +56,14 @@ bench: .venv/bench.stamp
 
 .venv/dev.stamp: .venv/base.stamp
 	$(INSTALL) --editable ".[dev]"
+	touch $@
+
+# Every floor in pyproject.toml becomes a pin, but for torch's: its other builds take gigabytes.
+.venv-oldest/stamp: pyproject.toml constraints.txt
+	test -x .venv-oldest/bin/pip || $(PYTHON) -m venv .venv-oldest
+	grep -oE '"[a-z-]+>=[0-9.]+"' pyproject.toml | tr -d '"' | grep -v '^torch>' | sed 's/>=/==/' > .venv-oldest/floors.txt
+	grep -E '^(torch|triton)==' constraints.txt >> .venv-oldest/floors.txt
+	.venv-oldest/bin/pip install --quiet --constraint .venv-oldest/floors.txt --editable ".[dev]"
 	touch $@
 
 # convkan asks for torchvision, which its layers do not use and which would replace the pinned torch.

@@ -28,7 +28,7 @@ SECTIONS = {
     "text.RecurrentLanguageModel text.NGram text.fit_translator text.translate text.bleu text.plot_attention",
 }
 NOT_CONSTRUCTED = {"Basis", "Discovery", "History", "nn.GraphLayer", "pde.Solution"}
-FOR_FILES = {"columns", "edits"}  # KAN's arguments that only `load` gives
+FOR_FILES = {"columns", "edits", "units"}  # KAN's arguments that only `load` gives
 
 
 def signature(name: str, thing: Any) -> str:

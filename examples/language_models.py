@@ -25,7 +25,8 @@ def run(figure: str = "language_models.png", text: str = HELP, width: int = 64, 
             losses[f"{model}, {form}"] = result.loss
     axes = Figure(layout="constrained").subplots()
     axes.barh(list(losses), list(losses.values()))
-    axes.set(xlabel="nats a character", yinverted=True)
+    axes.set(xlabel="nats a character")
+    axes.invert_yaxis()
     axes.figure.savefig(figure)
     return losses
 

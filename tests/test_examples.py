@@ -63,7 +63,7 @@ def test_only_a_kan_convolution_can_be_a_threshold(run):
 def test_polynomials_oscillate_and_local_bases_do_not(run):
     results = run("runge")
     polynomials = results.loc[["powers", "Legendre", "Chebyshev"]]
-    np.testing.assert_allclose(polynomials, [[1.9156, 1]] * 3, atol=1e-3)  # the error of the interpolating polynomial
+    np.testing.assert_allclose(polynomials.astype(float), [[1.9156, 1]] * 3, atol=1e-3)  # that of interpolation
     assert (results.drop(polynomials.index) <= [0.3, 0.5]).all(axis=None)
 
 

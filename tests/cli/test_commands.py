@@ -139,6 +139,14 @@ def test_classes_keep_their_spelling_and_a_total_is_no_data():
         Dataset.of(Table(Path("t"), cells.assign(y=["Yes", "no", "yes"] * 10 + [""])), "y")
 
 
+def test_a_spreadsheets_day_numbers_are_dates_under_such_a_name():
+    numbers = np.arange(45292, 45322).astype(str)
+    inputs = Dataset.of(
+        Table(Path("t"), pd.DataFrame({"Start date": numbers, "pay": numbers, "y": range(30)})), "y"
+    ).inputs
+    assert inputs["Start date"].tolist() == list(pd.date_range("2024", periods=30)) and inputs["pay"].dtype == float
+
+
 def test_a_model_of_decimal_commas_does_not_guess_at_a_point(kanopy):
     kanopy(
         "fit", "t.csv", "--target", "yield", "--hidden", "0", "--out", "m.kan", table=FRAME.to_csv(sep=";", decimal=",")

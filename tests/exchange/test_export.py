@@ -94,14 +94,16 @@ def test_scaling_pruning_products_and_edited_edges(exported, to):
 
 
 @both_formats
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.float64, 1e-6)])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.float64, 1e-12)])
 def test_every_named_function(exported, to, dtype, tolerance):
     own = kp.Function("own", lambda x: sympy.erf(sympy.pi * x) / sympy.sqrt(2), lambda x: (x * np.pi).erf() / 2**0.5)
     edits = [[(0, j, each) for j, each in enumerate([*LIBRARY.values(), own])]]
     model, x = kp.KAN([1, len(edits[0])], dtype=dtype, edits=edits), uniform(50, 1)
     for constants in model.layers[0].named.parameters():
         constants.data.copy_(torch.tensor([-0.1, 0.8, -1.5, -0.3, 1.7])[: len(constants)])
-    assert_close(exported(model, to, x, dtype=dtype), kp.predict(model, x), tolerance)
+    got, wanted = exported(model, to, x, dtype=dtype), kp.predict(model, x)
+    assert_close(got[:, :-1], wanted[:, :-1], tolerance)
+    assert_close(got[:, -1], wanted[:, -1], max(tolerance, 1e-6))  # onnxruntime has erf only in float32
 
 
 def test_one_function_on_several_edges_of_a_node_over_many_rows(exported):

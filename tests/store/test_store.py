@@ -185,6 +185,27 @@ def test_the_estimator_of_format_3_still_opens():
 
 
 @pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("format-3-notation", [19.23272581807511, 16.756049584876934]),
+        ("format-4", [18.86077954832422, 17.242909671618385]),
+    ],
+)
+def test_an_estimator_reads_cells_as_it_did_when_it_was_saved(name, expected):
+    """In format 3, times go by the wall clock and no unit is known."""
+    model = kp.load(Path(__file__).with_name(f"{name}.kan"))
+    times = ["03/02/90 12:00+09:00", "03/02/1990 12:00-08:00"]
+    table = pd.DataFrame({"mass": "7,5 kg", "time": times, "name": ["n7", "n1"]})
+    np.testing.assert_allclose(model.predict(table), expected, rtol=1e-9)
+    assert model.features_.sources[0].notation.unit == ("kg" if name == "format-4" else None)
+
+
+def test_a_file_of_format_3_forgets_its_backend():
+    model = kp.load(Path(__file__).with_name("format-3-triton.kan"))
+    np.testing.assert_allclose(kp.predict(model, X), kp.predict(kp.KAN([2, 1], seed=0), X), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
     ("name", "sum_of_squares"),
     [
         ("ngram", 126.943),

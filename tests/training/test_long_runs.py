@@ -281,6 +281,8 @@ def loss(prediction, targets):
 rows = torch.utils.data.TensorDataset(torch.tensor(x[:64]), torch.arange(64.0))
 kp.fit(model, torch.utils.data.DataLoader(rows, 16, shuffle=True), loss=loss, optimizer=kp.Adam(1), seed=0)
 assert set(sum(Group(rank, 2).each(seen), [])) == set(range(64))
+with pytest.raises(ValueError, match="DistributedSampler"):
+    kp.fit(model, torch.utils.data.DataLoader(rows, 16, sampler=torch.utils.data.DistributedSampler(rows)))
 with pytest.raises(RuntimeError if rank else ZeroDivisionError):
     kp.fit(model, x, y, optimizer=kp.Adam(2), callback=lambda _: 1 / rank and None)
 np.save(f"{rank}.npy", results)

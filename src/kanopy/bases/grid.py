@@ -85,7 +85,10 @@ class GridBasis(KernelBasis):
     def expansion(self) -> Expansion:
         buffers: Any = self._buffers
         if not torch.compiler.is_compiling():
-            if self._may_be_stale(debug_unwrap(buffers["knots"]), debug_unwrap(buffers["tabulated"])):
+            knots, tabulated = buffers["knots"], buffers["tabulated"]
+            if torch._C._are_functorch_transforms_active():
+                knots, tabulated = debug_unwrap(knots), debug_unwrap(tabulated)
+            if self._may_be_stale(knots, tabulated):
                 self._follow_knots()
         elif self.knots.is_cpu and not (torch.compiler.is_exporting() or torch._C._are_functorch_transforms_active()):
             given = self.knots, self.tabulated, [self.breaks, self.frames, self.pieces]
@@ -95,7 +98,7 @@ class GridBasis(KernelBasis):
     def _may_be_stale(self, knots: Tensor, tabulated: Tensor) -> bool:
         """By value on the CPU, since a write through `.data` leaves no other trace. A GPU would have to wait for it."""
         if knots.is_cpu and tabulated.is_cpu:
-            return type(knots) is Tensor and torch._C._get_tracing_state() is None and not torch.equal(knots, tabulated)
+            return type(knots) is Tensor and torch._C._get_tracing_state() is None and not knots.equal(tabulated)
         return not knots.is_meta and self._checked != _state_of(knots)
 
     def _follow_knots(self) -> None:

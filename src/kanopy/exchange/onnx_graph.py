@@ -14,7 +14,7 @@ from torch import Tensor
 
 from kanopy.arrays import as_tensor
 from kanopy.exchange.encoder import Encoder
-from kanopy.exchange.onnx_edits import drop_traces, narrow_rare_functions, read_categories_as_text
+from kanopy.exchange.onnx_edits import drop_traces, read_categories_as_text, replace_rare_functions
 from kanopy.exchange.subject import Subject
 from kanopy.network import KAN
 from kanopy.nn import EdgeLayer, KANLinear
@@ -61,7 +61,7 @@ def onnx_model(subject: Subject, example: Any) -> onnx.ModelProto:
     opset = _TEXT_OPSET if encoder and encoder.categorical else _OPSET
     model = _traced(module, {name: _resized(each, _TRACED_ROWS) for name, each in inputs.items()}, opset)
     drop_traces(model)
-    narrow_rare_functions(model)
+    replace_rare_functions(model)
     _check(model, module, inputs)
     if encoder and encoder.categorical:
         read_categories_as_text(model, "codes", "categories", encoder.categorical)

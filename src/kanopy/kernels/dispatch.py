@@ -19,7 +19,7 @@ _KINDS = frozenset(EXPANSIONS.values())
 
 def _engine(edges: Edges, x: Tensor, backend: str) -> str | None:
     """None for the reference. No real GPU has shown a Triton kernel right and faster, so "auto" picks none."""
-    kind, is_built_in = type(edges.basis), type(edges.basis) in _KINDS
+    is_built_in = (kind := type(edges.basis)) in _KINDS
     is_for_numba = is_built_in and x.is_cpu and x.dtype in (torch.float32, torch.float64)
     if backend == "auto" or (backend == "triton" and x.dtype == torch.float64):  # as in Levenberg-Marquardt
         return "numba" if is_for_numba else "torch" if is_built_in and x.is_cuda else None

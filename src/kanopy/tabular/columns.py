@@ -16,7 +16,7 @@ from kanopy.tabular.numbers import SYMBOL, amount, checked_numbers, read_numbers
 
 Kind = Literal["number", "date", "category"]
 UNKNOWN = Notation()
-_SAMPLE, _FEW = 500, 50  # cells that tell what a column holds; different values that may be a question's answers
+_SAMPLE, _FEW = 300, 50  # cells that tell what a column holds; different values that may be a question's answers
 _RANGE = re.compile(
     r"(?i).*\d\D{0,8}?((?<!\de)-|\N{EN DASH}| to )\D{0,2}\d.*|([<>≤≥]|(under|over|below|above|up to|\w+ than) ).*\d.*"
     r"|.*\d.*(\+|more|less|fewer|over|under|above|below|plus)\D*"
@@ -27,7 +27,7 @@ def _in_numpy(column: Column) -> Column:
     """Arrow's dtypes answer few of pandas's questions about types."""
     if isinstance(column.dtype, pd.ArrowDtype) and "dictionary" not in str(column.dtype):
         column = pd.Series(column.astype(object).where(column.notna(), None).to_list(), column.index, name=column.name)
-    return column.infer_objects() if types.infer_dtype(column) in ("timedelta", "floating", "integer") else column
+    return column if any(isinstance(cell, str) for cell in column.array[:1]) else column.infer_objects()
 
 
 def kind_of(column: Column) -> Kind:
@@ -35,17 +35,19 @@ def kind_of(column: Column) -> Kind:
     column = _in_numpy(column)
     if types.is_numeric_dtype(column) or types.is_timedelta64_dtype(column):
         return "number"
-    if types.infer_dtype(column) in ("date", "datetime", "datetime64", "period"):
+    if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
         return "date"
     if not (types.is_object_dtype(column) or isinstance(column.dtype, pd.StringDtype)):
         return "category"
-    places, texts = distinct(column)
-    filled = places[(np.array(texts, object) != "")[places]]
-    sample = [texts[place] for place in np.random.default_rng(0).permutation(filled)[:_SAMPLE]]
+    order = np.random.default_rng(0).permutation(len(column))
+    for rows in order[:_SAMPLE], order:  # all of them only if few are filled
+        places, texts = distinct(column.iloc[rows])
+        if len(sample := [texts[place] for place in places if texts[place]][:_SAMPLE]) > _SAMPLE // 10:
+            break
     if 2 * sum(map(bool, map(DATE.fullmatch, sample))) > len(sample):
         return "date"
-    is_few = len(texts) - 1 <= min(_FEW, len(filled) / 2)
-    if is_few and any(map(_RANGE.fullmatch, texts)):
+    is_few = len(set(sample)) <= min(_FEW, len(sample) / 2)
+    if is_few and len(texts := distinct(column)[1]) <= 2 * _FEW and any(map(_RANGE.fullmatch, texts)):
         return "category"
     units = Counter(unit for point, comma, unit in map(amount, sample) if point == point or comma == comma)
     words = [count for unit, count in units.items() if unit and unit != "s" and not SYMBOL.fullmatch(unit)]
@@ -79,8 +81,16 @@ def _as_numbers(column: Column, given: Notation, usual: Notation) -> tuple[Colum
     return pd.Series(values, column.index, name=column.name), notation
 
 
+def are_serials(column: Column) -> bool:
+    """Whether they could be the day numbers of a spreadsheet that has lost its formats, from 1982 to 2064."""
+    texts = (str(cell).strip() for cell in column.dropna())
+    return column.notna().any() and all(re.fullmatch(r"([345]\d{4}([.,]\d+)?)?", text) for text in texts)
+
+
 def _as_dates(column: Column, given: Notation, usual: Notation) -> tuple[Column, Notation]:
     column = pd.Series(column.dt.to_timestamp()) if isinstance(column.dtype, pd.PeriodDtype) else column
+    if are_serials(column):
+        column = pd.to_datetime(_as_numbers(column, given, UNKNOWN)[0], unit="D", origin="1899-12-30").dt.round("s")
     if not types.is_datetime64_any_dtype(column):
         return as_instants(column, *read_dates(column, given, usual), usual)
     wall, zone = column.dt.tz_localize(None), column.dt.tz

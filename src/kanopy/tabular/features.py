@@ -75,8 +75,9 @@ class Source:
 
     def codes(self, column: Column) -> NDArray[np.intp]:
         """Each cell's place among the categories, or -1."""
-        labels = column.cat.categories
-        codes = pd.Index(self.categories, dtype=object).get_indexer(labels)
+        labels = column.cat.categories.to_numpy(object)
+        places = {name: place for place, name in enumerate(self.categories)}
+        codes = np.array([places.get(label, -1) for label in labels], np.intp)
         if len(others := np.flatnonzero((codes < 0) & (labels != ""))):  # "" is always among the labels
             keys = self.keys()
             codes[others] = [keys.get(key_of(label), -1) for label in labels[others]]

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from kanopy.interrupts import deferred_interrupts
 from kanopy.tabular.baselines import baseline_outputs
 from kanopy.tabular.cells import Column, Notation
+from kanopy.tabular.columns import Kind
 from kanopy.tabular.estimators import MAX_OUTPUTS, KANClassifier, KANEstimator, KANRegressor
-from kanopy.tabular.roles import is_identifier, read_target
+from kanopy.tabular.roles import holds_serials, is_identifier, read_target
 from kanopy.tabular.scores import Scores, classification_scores, regression_scores, shown
 from kanopy.tabular.tables import MIN_ROWS, Table
 
@@ -49,7 +50,8 @@ class Dataset:
             raise ValueError(f"a fit needs at least {MIN_ROWS} rows, but only {len(values)} have a {target!r}")
         if task == "classification" and values.nunique() > MAX_OUTPUTS:
             raise ValueError(f"the target {target!r} has {values.nunique()} classes; the limit is {MAX_OUTPUTS}")
-        read = {name: table.read(name, "category" if name in categories else None) for name in names}
+        kinds: dict[str, Kind] = {name: "date" for name in names if holds_serials(table, name)}
+        read = {name: table.read(name, "category" if name in categories else kinds.get(name)) for name in names}
         inputs = pd.DataFrame({name: column for name, (column, _) in read.items()}, copy=False)
         read |= {target: table.read(target, "number")} if task == "regression" else {}
         notations = {name: replace(each, decimal=each.decimal or table.decimal) for name, (_, each) in read.items()}

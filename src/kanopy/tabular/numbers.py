@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from kanopy.tabular.cells import FULL_WIDTH, Column, Notation, distinct, refuse
+from kanopy.tabular.cells import FULL_WIDTH, NO_MEASUREMENT, Column, Notation, distinct, refuse
 
 Array = NDArray[np.float64]
 SYMBOL = re.compile(r"[A-Z]{0,2}\$|[€£¥₹]|%")  # unlike a word, these cannot make a number a code
@@ -19,6 +19,7 @@ _AMOUNT = re.compile(
     rf"({SYMBOL.pattern}|(?:°|[^\W\d_])(?:[^\W\d_]|/){{0,7}})?(?(1)\))"
 )
 _GROUPED = {mark: re.compile(rf"[1-9]\d{{0,2}}([{gap}' ]\d{{3}})+(\{mark}\d*)?") for mark, gap in (".,", ",.")}
+_GAPS = dict.fromkeys([*NO_MEASUREMENT, *map(str.upper, NO_MEASUREMENT)], "nan")
 _CLOCK = re.compile(r"(?i)(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?")
 
 
@@ -46,20 +47,24 @@ def _value(digits: str, decimal: str) -> float:
         return math.nan
 
 
-def _read_plainly(cells: Column) -> Array | None:
-    """The usual case, and many times quicker: each cell is empty or a number to Python, and one shows the point."""
-    texts = cells.to_numpy(object, na_value="")
+def _read_plainly(cells: Column, given: Notation, usual: Notation) -> tuple[Array, Notation] | None:
+    """The usual case, and many times quicker: bare numbers, with one mark that is known to be the decimal one."""
     with suppress(TypeError, ValueError):
-        values, joined = np.where(texts == "", "nan", texts).astype(float), " ".join(texts)
-        if "_" not in joined and ("." not in joined or re.search(r"\.(?!\d{3}\b)|\b0\.", joined)):
-            return values
+        joined = "\n".join(cells.tolist())
+        marks = "".join(mark for mark in "_.," if mark in joined)
+        is_shown = len(marks) == 1 and re.search(rf"\{marks}(?!\d{{3}}\b)|\b0\{marks}", joined)
+        known = given.decimal or (marks if is_shown else "." if usual.decimal is None else usual.decimal)
+        if marks in ("", known) and marks != "_":
+            lines = joined.replace(",", ".").split("\n")
+            values = np.fromiter(map(float, map(_GAPS.get, lines, lines)), float)
+            return values.reshape(len(cells)), Notation(marks or None)
     return None
 
 
 def read_numbers(cells: Column, given: Notation, usual: Notation) -> tuple[Array, Notation]:
     """NaN for an empty cell. The decimal mark is the one given, or shown by the cells, or usual; "" is in doubt."""
-    if given.decimal != "," and (values := _read_plainly(cells)) is not None:
-        return values, Notation("." if np.nansum(values % 1) else None)
+    if found := _read_plainly(cells, given, usual):
+        return found
     places, texts = distinct(cells)
     with_points, with_commas, units = map(np.array, zip(*map(amount, texts), strict=True))
     lead = np.isfinite(with_points).sum() - np.isfinite(with_commas).sum()

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kanopy.tabular.cells import Column, distinct, plain
-from kanopy.tabular.columns import as_labels, kind_of, without_markers
+from kanopy.tabular.columns import are_serials, as_labels, kind_of, without_markers
 from kanopy.tabular.tables import Table
 
 _MOST_NUMBERED_CLASSES = 10
@@ -45,6 +45,11 @@ def read_target(table: Table, name: str, task: str | None, is_literal: bool = Fa
             "--categories with its name if they are two classes"
         )
     return _varied(values), "classification"
+
+
+def holds_serials(table: Table, name: str) -> bool:
+    """Only its name tells a column of a spreadsheet's day numbers from amounts."""
+    return bool(re.search(r"(^|\W)(date(time)?|day|(time)?stamp)$", plain(name))) and are_serials(table.cells[name])
 
 
 def _varied(target: Column) -> Column:

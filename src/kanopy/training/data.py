@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import Embedding, EmbeddingBag, Module
+from torch.nn import Embedding, EmbeddingBag, Module, ModuleList
 from torch.utils.data import DataLoader
 
 from kanopy.arrays import as_tensor, check_finite
@@ -55,8 +55,13 @@ class Feeder:
         floats = (each for each in chain(model.parameters(), model.buffers()) if each.is_floating_point())
         like = next(floats, torch.empty(0))
         self.model, self.device, self.dtype = model, like.device, like.dtype
-        self._takes_indices = any(isinstance(each, Embedding | EmbeddingBag) for each in model.modules())
-        self.takes_graph = any(isinstance(each, GraphLayer) for each in model.modules())  # which cannot be cut in rows
+        kinds = set(map(type, model.modules()))
+        self._takes_indices = any(issubclass(kind, (Embedding, EmbeddingBag)) for kind in kinds)
+        self.takes_graph = any(issubclass(kind, GraphLayer) for kind in kinds)  # which cannot be cut in rows
+        # Kanopy's own parts of a `KAN` have no training mode, and draw no random numbers.
+        self.is_plain = type(model) is KAN and all(
+            kind is ModuleList or kind.__module__.startswith("kanopy.") for kind in kinds
+        )
 
     def checked(self, name: str, x: Any) -> tuple[Tensor, ...]:
         if isinstance(self.model, KAN):

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import Module, ModuleList
-from torch.utils.data import DataLoader
+from torch.nn import Module
+from torch.utils.data import DataLoader, DistributedSampler
 
 from kanopy.checks import non_negative, one_of, whole_number
 from kanopy.network import KAN, PLACEMENTS, checked_grids, movable_layers
@@ -108,7 +108,7 @@ def fit(
         criterion = _checked_loss(loss, data, held_out, needs_rows=is_weighted or knots == "error")
         task = Task(model, data, criterion, Smoothing(model, strength, len(data)), group=group)
         method = choose_optimizer(optimizer, task, grids)
-        _check_same_data(group, data)
+        _check_same_data(group, data, _loaders(x, validation))
         if store:
             store.identify(data=group.each(data.checksum()), validation=group.each(held_out and held_out.checksum()))
             store.identify(optimizer=method, schedule=with_captures(getattr(method, "schedule", None)), loss=loss)
@@ -150,9 +150,12 @@ def _undone_if_refused(model: Module, history: History) -> Iterator[None]:
         raise
 
 
-def _check_same_data(group: Group, data: Data) -> None:
+def _check_same_data(group: Group, data: Data, loaders: list[DataLoader[Any]]) -> None:
     if group.size == 1:
         return
+    samplers = [each for loader in loaders for each in (loader.sampler, getattr(loader.batch_sampler, "sampler", None))]
+    if any(isinstance(each, DistributedSampler) for each in samplers):
+        raise ValueError("fit shares out each batch itself, so with a DistributedSampler it would skip most rows")
     # Each process's loader may rightly have an order of its own.
     if len(set(group.each((len(data), data.checksum() if isinstance(data, Rows) else data.batch_count(0))))) > 1:
         raise ValueError("every process must pass the same data, and fit shares it out; or pass distributed=False")
@@ -200,17 +203,10 @@ def _seeded(
     """The generators that the fit draws from. The first shuffles the rows."""
     if seed is not None:
         seed = whole_number("seed", seed, 0) + group.rank
-        if (
-            not has_own_draws and isinstance(feeder.model, KAN) and _is_plain(feeder.model)
-        ):  # so that such fits can run side by side in threads
+        if feeder.is_plain and not has_own_draws:  # so that such fits can run side by side in threads
             return [torch.Generator().manual_seed(seed)]
         stack.enter_context(seeded(seed, feeder.device))
     return global_generators(feeder.device)
-
-
-def _is_plain(model: KAN) -> bool:
-    """Whether all its modules are Kanopy's, none of which draws random numbers."""
-    return all(type(each) is ModuleList or type(each).__module__.startswith("kanopy.") for each in model.modules())
 
 
 def _loaders(*sources: Any) -> list[DataLoader[Any]]:

@@ -1,5 +1,6 @@
 """Arrays in, arrays out."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ def predict(model: Module, x: Any) -> NDArray[Any]:
     (5, 1)
     """
     feeder = Feeder(model)
-    with in_mode(model, training=False):
+    with nullcontext() if feeder.is_plain else in_mode(model, training=False):
         if isinstance(x, DataLoader):
             batches = (tuple(each[: max(len(each) - 1, 1)]) if isinstance(each, list | tuple) else each for each in x)
             return np.concatenate([_in_chunks(feeder, batch) for batch in batches])
