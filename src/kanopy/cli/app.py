@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 from typing import Annotated
 
@@ -54,6 +55,8 @@ def main() -> None:
     # The libraries bring many objects that never die. Searching them for garbage costs a second a command.
     gc.set_threshold(2000, 20, 100)
     atexit.register(_skip_last_collection)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale's own encoding may lack the characters of users' text
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         with terminations_as_interrupts():
             app(prog_name="kanopy")

@@ -84,7 +84,7 @@ def _as_numbers(column: Column, given: Notation, usual: Notation) -> tuple[Colum
 def are_serials(column: Column) -> bool:
     """Whether they could be the day numbers of a spreadsheet that has lost its formats, from 1982 to 2064."""
     texts = (str(cell).strip() for cell in column.dropna())
-    return column.notna().any() and all(re.fullmatch(r"([345]\d{4}([.,]\d+)?)?", text) for text in texts)
+    return bool(column.notna().any()) and all(re.fullmatch(r"([345]\d{4}([.,]\d+)?)?", text) for text in texts)
 
 
 def _as_dates(column: Column, given: Notation, usual: Notation) -> tuple[Column, Notation]:

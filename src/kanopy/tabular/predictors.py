@@ -111,7 +111,10 @@ def load_predictor(path: Path, unless: type) -> Any:
 
 def predict_table(predictor: Predictor, table: Table) -> tuple[dict[str, Any], list[str]]:
     """The table's columns followed by the predictions, and what the user should know about them."""
-    inputs = predictor.inputs(table)
+    try:
+        inputs = predictor.inputs(table)
+    except ValueError:  # as a word such as Total causes among numbers or dates
+        inputs = predictor.inputs(table := table.without_total())
     outputs, names = predictor.outputs(inputs), predictor.output_names()
     if predictor.classes:
         new: dict[str, Any] = {

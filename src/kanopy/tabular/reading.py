@@ -47,7 +47,7 @@ def read_table(
         with _library_errors(path, "text"), get_handle(source, "r", encoding=encoding, compression="infer") as file:
             lines = [line.removeprefix("\ufeff") for line in islice(file.handle, 10 * _OPENING_ROWS)]
             if "\0" in "".join(lines[:2]):
-                raise UnicodeError
+                raise UnicodeError("it holds NUL characters")
             separator = separator or _separator(path, lines, wanted, width)
             cells = _read_text(path, lines, file.handle, separator, wanted, header_row)
     _check_width(path, cells.shape[1])
