@@ -190,7 +190,7 @@ def test_times_with_offsets_go_through_fit_report_and_predict(kanopy):
     )
     rows = kanopy("predict", "m.kan", "t.csv", table="t\n2024-03-29T11:00Z\n2024-03-29T20:00+09:00\n").splitlines()[1:]
     first, second = (float(row.split(",")[1]) for row in rows)
-    assert first == second == pytest.approx(108, abs=2) and Path("m-report.html").exists()
+    assert [first, second] == pytest.approx([108, 108], abs=2) and Path("m-report.html").exists()
 
 
 def test_text_stays_text_and_nothing_is_overwritten(kanopy, model):

@@ -148,6 +148,15 @@ def test_categories_and_dates_in_onnx(tmp_path, columns):
         kp.export(model, tmp_path / "m.c")
 
 
+def test_times_whose_offset_varies_take_it_as_one_more_input(tmp_path):
+    times = pd.date_range("2024-03-25", periods=300, freq="h", tz="Europe/Berlin")
+    model = kp.KANRegressor(steps=5).fit(table := pd.DataFrame({"t": times, "n": range(300)}), times.hour)
+    assert kp.export(model, tmp_path / "m.onnx").inputs == ["t", "n", "t: hours from UTC"]
+    x = np.array([[time.timestamp() / 86400, n, time.utcoffset().seconds / 3600] for n, time in enumerate(times)])
+    (got,) = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, {"x": x})
+    assert_close(got[:, 0], model.predict(table), 1e-9)
+
+
 LABELS = ["", "Male", "New York", "Straße", "Zürich", "AA", "aa", "3", "-2.5", "0", "a.b", "(x|y)*", "007x"]
 
 

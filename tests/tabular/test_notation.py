@@ -39,6 +39,9 @@ def remembered(tmp_path):
         ("{} m²", ["7m²"], "7 m", "another unit"),
         ("{}%", ["0.07"], "7", "far above the column's percentages"),
         ("{}", ["$7"], "7%", "is a share"),
+        ("{}", ["7.0"], "7k", "not a finite number"),
+        ("{} sq ft", ["7sq ft"], "7 m2", "another unit"),
+        ("{} inches", ["7 inch"], "7 kilometres", "another unit"),
         ("0:00:{:02}", [pd.Timedelta(seconds=7), "7 s"], "7 min", "another unit"),
         ("{} min", ["7 mins"], pd.Timedelta(seconds=7), "the column was in 'min'"),
     ],
@@ -76,10 +79,27 @@ def test_order_and_gaps_follow_the_instants(remembered, cells):
         "29 Mar 2024 4:00 AM -0800",
         "2024-03-29 17:30+05:30",
     )
-    assert encoded(model, *spellings) == 4 * encoded(model, instant.tz_convert("Asia/Tokyo"))
+    features = np.array(encoded(model, *spellings) + encoded(model, instant.tz_convert("Asia/Tokyo")))
+    assert (
+        np.ptp(features[:, :1] if model.features_.sources[0].notation.zone == "several" else features, 0).max() < 1e-9
+    )
     assert np.array_equal(
         model.encode(pd.DataFrame({"c": cells}))["c"], fitted(HOURS).encode(pd.DataFrame({"c": HOURS}))["c"]
     )
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_the_place_in_the_day_follows_the_wall_clock(as_text):
+    times = HOURS.tz_convert("Europe/Berlin")
+    cells = times.map(pd.Timestamp.isoformat) if as_text else times
+    sines = fitted(cells).encode(pd.DataFrame({"c": cells}))["c: sin of day"]
+    assert sines.groupby(times.hour).std().max() < 1e-6
+
+
+def test_a_guessed_century_is_not_mixed_with_a_known_one():
+    model = fitted(pd.date_range("1930", "1965", periods=99).strftime("%d/%m/%y"))
+    with pytest.raises(ValueError, match="fit on years of 4 digits"):
+        encoded(model, "1950-01-15")
 
 
 def test_a_time_with_no_offset_is_on_the_columns_clock_if_it_has_one(remembered):
@@ -147,6 +167,9 @@ def test_few_values_among_ranges_or_bounds_are_categories(odd):
 def test_a_bound_among_measurements_is_still_a_stray():
     with pytest.raises(ValueError, match="'<1' is not a finite number"):
         fitted([*map(str, range(2, 30)), "<1"])
+    for cells in ["0.3", "1.2", "<0.1"], ["1", "2", "2024-01-05"]:
+        with pytest.raises(ValueError, match="is not a finite number"):
+            fitted(cells * 20)
 
 
 def test_a_numbered_category_is_known_by_its_number():

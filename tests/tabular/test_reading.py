@@ -47,6 +47,8 @@ def assert_is_the_frame(frame):
         "# run 4, day, price, site, count\n" + CLEAN,
         "# day,price,site,run\n" + CLEAN + "# the end\n",
         "# from the lab\n# " + CLEAN,
+        '# setting, "3\n' * 100 + CLEAN,
+        "% run 4, day, price, site\n" + CLEAN,
         "```csv\n" + CLEAN + "```\n",
         CLEAN.replace("\n", "\n,$,,-\n", 1),
         CLEAN.replace("\n", "\n[UTC],[EUR],,[pieces]\n", 1),
@@ -124,14 +126,41 @@ def test_a_long_row_is_refused_though_it_ends_in_an_empty_cell(tmp_path):
         read(tmp_path, "price,b,c\n1,x,\n2,500,y,\n3,z,\n")
 
 
+def test_a_column_of_lists_matters_only_if_it_is_used(tmp_path):
+    FRAME.assign(tags=[[1, 2]] * 4)[["tags", *FRAME]].to_parquet(tmp_path / "t.parquet")
+    table = read_table(tmp_path / "t.parquet").without_total()
+    assert_is_the_frame(table.frame(dict.fromkeys(FRAME)))
+    with pytest.raises(ValueError, match="'tags' holds lists"):
+        table.read("tags")
+
+
+def test_a_workbooks_row_of_units(tmp_path):
+    pd.DataFrame({"price": ["EUR", 1.234, 2], "n": ["-", 3, 4]}).to_excel(tmp_path / "t.xlsx", index=False)
+    column, notation = read_table(tmp_path / "t.xlsx", ["price"]).read("price")
+    assert (column.tolist(), notation.unit) == ([1.234, 2], "EUR")
+
+
 def test_a_quote_that_is_never_closed_swallows_no_rows(tmp_path):
     with pytest.raises(ValueError, match="quote in row 2"):
         read(tmp_path, 'price,note\n1,"a\n2,b\n')
 
 
-def test_a_first_row_with_a_stray_cell_is_no_row_of_units(tmp_path):
-    with pytest.raises(ValueError, match="row 2, column 'price': 'tbc'"):
-        read(tmp_path, "price,name\ntbc,Ann\n1,Bo\n2,Cy\n")
+@pytest.mark.parametrize("cell", ["tbc", "ND", "n/d"])
+def test_a_first_row_with_a_stray_cell_is_no_row_of_units(tmp_path, cell):
+    with pytest.raises(ValueError, match=f"row 2, column 'price': '{cell}'"):
+        read(tmp_path, f"price,name\n{cell},A\n1,B\n2,C\n")
+
+
+@pytest.mark.parametrize("units", ["mol,mol", "metres,metres", ",deg", "1,m/s^2", "#s,m2", "[a.u.],-", "-,-"])
+def test_a_row_of_units_is_no_data(tmp_path, units):
+    assert read(tmp_path, f"price,n\n{units}\n1,2\n3,4\n").to_numpy().tolist() == [[1, 2], [3, 4]]
+
+
+def test_a_row_that_only_starts_like_a_comment_is_kept(tmp_path):
+    assert read(tmp_path, "#id,price\n#,1\n# A,3\nC,4\n").to_dict("list") == {
+        "#id": ["#", "# A", "C"],
+        "price": [1, 3, 4],
+    }
 
 
 def test_spaces_split_cells_where_the_names_show_it(tmp_path):

@@ -101,12 +101,12 @@ def rows_of(targets):
 
 
 class Tempered(torch.nn.Linear):
-    def __init__(self, temperature):
+    def __init__(self, temperatures, rate=0):
         super().__init__(2, 1)
-        self.temperature = temperature
+        self.temperatures, self.rate = temperatures, rate
 
     def forward(self, x):
-        return super().forward(x) / self.temperature
+        return super().forward(torch.dropout(x, self.rate, self.training)) / self.temperatures[0]
 
 
 def seeded_module(seed):
@@ -115,7 +115,7 @@ def seeded_module(seed):
 
 
 def pretrained(sign):
-    kp.fit(model := kp.KAN([2, 1], seed=0), X, sign * Y, optimizer=kp.LevenbergMarquardt(1))
+    kp.fit(model := with_dropout(), X, sign * Y, optimizer=kp.Adam(1), seed=0)
     return model
 
 
@@ -128,7 +128,8 @@ def pretrained(sign):
         (lambda each: {"x": rows_of(each * Y), "y": None}, (1, -1), "other data"),
         (lambda each: {"validation": rows_of(np.r_[each, Y[1:]])}, (1, 2), "other validation"),
         (lambda each: {"optimizer": kp.Adam(2, schedule=lambda done: each**done)}, (0.5, 0.1), "other schedule"),
-        (lambda each: {"model": Tempered(each)}, (1, 2), "another model"),
+        (lambda each: {"model": Tempered([each])}, (1, 2), "other outputs"),
+        (lambda each: {"model": Tempered([1], each)}, (0.1, 0.8), "another model"),
         (lambda each: {"model": kp.KAN([2, 1], seed=each)}, (0, 1), "other starting weights"),
         (lambda each: {"model": seeded_module(each)}, (0, 1), "other starting weights"),
         (lambda each: {"model": pretrained(each)}, (1, -1), "other starting weights"),
@@ -149,7 +150,7 @@ def test_a_fit_that_differs_only_in_a_value_is_refused_and_changes_nothing(argum
 def test_a_script_with_no_seed_and_a_loss_that_reads_the_model_goes_on(tmp_path):
     def script(**options):
         torch.seed()
-        kp.fit(model := kp.KAN([2, 3, 1]), X, Y, optimizer=kp.Adam(1))
+        model = kp.KAN([2, 3, 1])
 
         def loss(prediction, targets):
             return (prediction - targets).square().mean() + 1e-3 * model.layers[0].coefficients.square().sum()

@@ -5,7 +5,7 @@ import copy
 import numpy as np
 import pytest
 import torch
-from support import rmse
+from support import rmse, uniform
 
 import kanopy as kp
 
@@ -55,6 +55,15 @@ def test_the_first_fit_goes_on_from_where_the_model_is(trained, then, optimizer,
     assert losses[0] == pytest.approx(before, rel=1e-3) and max(losses) < 1.1 * before
 
 
+def test_also_with_curves_alone_trained_on_a_few_noisy_rows():
+    model, y = (
+        by_hand(fresh := kp.KAN([1, 1], seed=0), 600, [fresh.layers[0].coefficients]),
+        Y[::14] + 3 * uniform(15, 1),
+    )
+    before = rmse(model, X[::14], y) ** 2
+    assert kp.fit(model, X[::14], y).train_loss[0] == pytest.approx(before, rel=1e-3)
+
+
 def test_also_on_other_data_and_with_a_loss_of_the_users_own(trained):
     history = kp.fit(copy.deepcopy(trained), 3 * X, -Y, loss=torch.nn.MSELoss(), optimizer=kp.LBFGS(1))
     assert history.train_loss[0] == pytest.approx(rmse(trained, 3 * X, -Y) ** 2, rel=1e-4)
@@ -64,10 +73,11 @@ def test_also_on_other_data_and_with_a_loss_of_the_users_own(trained):
     "start",
     [
         lambda model, x: kp.remove_edge(model, x, (0, 0, 0)),
+        lambda model, x: by_hand(model, steps=20),
         lambda model, x: kp.remove_node(model, x, (1, 0)).double(),
         lambda model, x: torch.nn.init.normal_(model.layers[0].coefficients, 0, 0.1) is None or model,
     ],
-    ids=["edge removed", "node removed", "drawn again"],
+    ids=["edge removed", "in other units", "node removed", "drawn again"],
 )
 def test_an_untrained_model_is_still_scaled_to_raw_units(start):
     x, model = 300 + 20 * X, kp.KAN([1, 3, 1], seed=0)

@@ -10,7 +10,7 @@ from kanopy.tabular import Features
 
 
 class Encoder(torch.nn.Module):
-    """`Features.chunks` for `x`, the numbers and days, and `codes`, each category's place or one past the last."""
+    """`Features.chunks` for `x` (numbers, days, offsets) and `codes` (each category's place, or one past the last)."""
 
     def __init__(self, features: Features, dtype: torch.dtype) -> None:
         super().__init__()
@@ -18,6 +18,7 @@ class Encoder(torch.nn.Module):
         sources = list(enumerate(features.sources))
         self.numeric = [source for _, source in sources if source.kind != "category"]
         self.categorical = [source for _, source in sources if source.kind == "category"]
+        self.width = len(self.numeric) + sum(source.offset is None for source in self.numeric)  # of x
         # The measures are computed by kind, and then put in the order of their columns.
         owners = [place for place, source in sources if source.kind != "category"]
         owners += [place for place, source in sources for _ in 2 * source.cycles]
@@ -31,10 +32,12 @@ class Encoder(torch.nn.Module):
         measures: list[Tensor] = []
         indicators: list[Tensor] = []
         if x is not None:
-            measures.append(x)
+            measures.append(x[:, : len(self.numeric)])
+            hours = iter(x[:, len(self.numeric) :].T.unsqueeze(2))
             for column, source in enumerate(self.numeric):
+                offset = next(hours) / 24 if source.offset is None else self._tensor(source.offset)
                 for period in source.periods():
-                    angle = (x[:, column, None] + self._tensor(source.offset)) * self._tensor(2 * math.pi / period)
+                    angle = (x[:, column, None] + offset) * self._tensor(2 * math.pi / period)
                     measures += angle.sin(), angle.cos()
         if codes is not None:
             for column, source in enumerate(self.categorical):

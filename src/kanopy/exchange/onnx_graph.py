@@ -70,7 +70,7 @@ def onnx_model(subject: Subject, example: Any) -> onnx.ModelProto:
 
 
 def _table_inputs(encoder: Encoder) -> dict[str, Tensor]:
-    x = torch.ones(_ROWS, len(encoder.numeric), dtype=encoder.dtype)
+    x = torch.ones(_ROWS, encoder.width, dtype=encoder.dtype)
     x[1::2] = torch.nan  # empty cells stand for typical values
     codes = (
         torch.arange(_ROWS).unsqueeze(1)

@@ -25,7 +25,7 @@ class Interface:
     Attributes:
         dtype: of `x` and `y`, "float32" or "float64".
         shape: of one row or image of `x`.
-        inputs: the columns of `x`.
+        inputs: the columns of `x`. Last come the offsets of times whose offset from UTC varies.
         dates: those of them that are days since 1970, in UTC if the training times had a zone.
         categories: the columns of the input of that name, each with the labels that the model knows.
         gives: what `y` holds: "values", "probabilities" or "logits".
@@ -89,10 +89,11 @@ def _table_interface(table: Predictor, dtype: str) -> Interface:
     kinds = dict(zip(table.names or default_names(len(table.kinds)), table.kinds, strict=True))
     inputs = [name for name, kind in kinds.items() if kind != "category"]
     sources = table.encoding.sources if table.encoding else []
+    offsets = [f"{source.name}: hours from UTC" for source in sources if source.offset is None]
     return Interface(
         dtype,
-        [len(inputs)],
-        inputs,
+        [len(inputs + offsets)],
+        inputs + offsets,
         [name for name in inputs if kinds[name] == "date"],
         {each.name: each.categories for each in sources if each.kind == "category"},
         "probabilities" if table.classes else "values",

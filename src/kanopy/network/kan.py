@@ -82,7 +82,6 @@ class KAN(torch.nn.Module):
             self.register_buffer(f"{side}_shift", torch.zeros(width, device=device, dtype=dtype))
             self.register_buffer(f"{side}_scale", torch.ones(width, device=device, dtype=dtype))
         self.register_buffer("is_fitted", torch.tensor(False, device=device))
-        self.is_loaded = self.is_fitted.is_meta  # as a loader builds it, with no weights drawn
 
     def forward(self, x: Tensor) -> Tensor:
         return self.raw_outputs(self.nodes(x)[-1])

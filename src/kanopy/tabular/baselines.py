@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from kanopy.tabular.cells import Column
+from kanopy.tabular.dates import clocks
 from kanopy.tabular.estimators import KANEstimator
 from kanopy.tabular.numbers import Array
 
@@ -22,7 +23,8 @@ def _for_trees(column: Column) -> list[Column]:
     """Dates get their seasons, as they do for the other models."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return [column.cat.set_categories(column.value_counts().index[:_MOST_CATEGORIES].to_list())]
-    if column.dtype.kind == "M":
+    if column.dtype.kind in "MO":
+        column = clocks(column)[0]
         return [(column - column.min()).dt.total_seconds(), column.dt.dayofyear, column.dt.dayofweek, column.dt.hour]
     return [column]
 

@@ -24,6 +24,7 @@ class Notation:
     largest: float | None = None  # of the numbers, which tells shares from percentages
     is_day_first: bool | None = None
     last_year: int | None = None  # of the hundred that two digits stand for
+    has_short_years: bool = False  # only, so that their century was a guess
     zone: str | None = None  # of times with no offset: its name, or one of the three cases in `dates`
 
 

@@ -11,15 +11,16 @@ import pandas as pd
 from pandas.api import types
 
 from kanopy.tabular.cells import NO_VALUE, Column, Notation, distinct, factorized, plain
-from kanopy.tabular.dates import DATE, as_instants, read_dates
+from kanopy.tabular.dates import DATE, as_instants, clocks, read_dates
 from kanopy.tabular.numbers import SYMBOL, amount, checked_numbers, read_numbers
 
 Kind = Literal["number", "date", "category"]
 UNKNOWN = Notation()
-_SAMPLE, _FEW = 300, 50  # cells that tell what a column holds; different values that may be a question's answers
+_SAMPLE, _FEW = 300, 30  # cells that tell what a column holds; different values that may be a question's answers
 _RANGE = re.compile(
-    r"(?i).*\d\D{0,8}?((?<!\de)-|\N{EN DASH}| to )\D{0,2}\d.*|([<>≤≥]|(under|over|below|above|up to|\w+ than) ).*\d.*"
-    r"|.*\d.*(\+|more|less|fewer|over|under|above|below|plus)\D*"
+    r"(?i)-?[^-]*\d\D{0,8}?((?<!\de)-|\N{EN DASH}| to )\D{0,2}\d[^-]*"
+    r"|([<>≤≥]|(under|over|below|above|up to|\w+ than) ).+"
+    r"|.*\d.*(\+|(?<![a-z])(more|less|fewer|over|older|under|above|below|plus)\b)\D*"
 )
 
 
@@ -47,7 +48,9 @@ def kind_of(column: Column) -> Kind:
     if 2 * sum(map(bool, map(DATE.fullmatch, sample))) > len(sample):
         return "date"
     is_few = len(set(sample)) <= min(_FEW, len(sample) / 2)
-    if is_few and len(texts := distinct(column)[1]) <= 2 * _FEW and any(map(_RANGE.fullmatch, texts)):
+    texts = distinct(column)[1] if is_few else []
+    has_fractions = (amount(text)[0] % 1 > 0 and "%" not in text for text in texts)  # <0.1 among such is a stray
+    if len(texts) <= 2 * _FEW and any(map(_RANGE.fullmatch, texts)) and not any(has_fractions):
         return "category"
     units = Counter(unit for point, comma, unit in map(amount, sample) if point == point or comma == comma)
     words = [count for unit, count in units.items() if unit and unit != "s" and not SYMBOL.fullmatch(unit)]
@@ -93,9 +96,8 @@ def _as_dates(column: Column, given: Notation, usual: Notation) -> tuple[Column,
         column = pd.to_datetime(_as_numbers(column, given, UNKNOWN)[0], unit="D", origin="1899-12-30").dt.round("s")
     if not types.is_datetime64_any_dtype(column):
         return as_instants(column, *read_dates(column, given, usual), usual)
-    wall, zone = column.dt.tz_localize(None), column.dt.tz
-    offsets = wall - (column.dt.tz_convert(None) if zone else wall.where(np.zeros(len(wall), bool)))
-    return as_instants(column, wall, offsets, Notation(zone=getattr(zone, "key", getattr(zone, "zone", None))), usual)
+    name = getattr(column.dt.tz, "key", getattr(column.dt.tz, "zone", None))  # in zoneinfo, and in pytz
+    return as_instants(column, *clocks(column), Notation(zone=name), usual)
 
 
 def as_labels(column: Column) -> Column:

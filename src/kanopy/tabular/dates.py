@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from datetime import date, timezone
+from datetime import timezone
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,7 @@ def read_dates(cells: Column, given: Notation, usual: Notation) -> tuple[Column,
     if (is_day_first := next((order for order in orders if order is not None), None)) is None:
         advice = "pass --dates day-first or --dates month-first"
         refuse(cells, (pairs[:, 0] != pairs[:, 1])[places], "may start with the day or with the month", advice)
-    years = [each.get("year", "") for each in parts]
+    years = [each.get("year") or (each.get("whole", "") and re.findall(r"\d{4}", each["whole"])[0]) for each in parts]
     last_year = usual.last_year if usual.zone else _last_year({int(year) for year in years if year})
     if last_year is None:
         refuse(cells, np.array([len(year) == 2 for year in years])[places], "may be of either century; write 4 digits")
@@ -41,17 +41,17 @@ def read_dates(cells: Column, given: Notation, usual: Notation) -> tuple[Column,
     is_stray = np.isnat(wall) & (np.array(texts, object) != "")
     refuse(cells, is_stray[places], "is not a date like the column's others", "mend or empty it")
     offsets = np.array([_minutes(each["zone"]) if each.get("zone") else "NaT" for each in parts], "timedelta64[m]")
-    times = (pd.Series(each[places], cells.index, name=cells.name) for each in (wall, offsets))
-    return next(times), next(times), Notation(is_day_first=is_day_first)
+    times, zones = (pd.Series(each[places], cells.index, name=cells.name) for each in (wall, offsets))
+    return times, zones, Notation(is_day_first=is_day_first, has_short_years=set(map(len, years)) - {0} == {2})
 
 
 def _last_year(years: set[int]) -> int | None:
-    """Years of two digits lie around any of four, or else in the shortest span that ends within 20 years from now."""
+    """Years of two digits lie around any of four, or else in the shortest span that ends from 1969 to 2068."""
     if whole := [year for year in years if year > 99]:
         return (min(whole) + max(whole)) // 2 + 50 if max(whole) - min(whole) < 100 else None
     ordered = np.array(sorted(years) or [0])
-    gaps, latest = np.diff(ordered, append=ordered[0] + 100), date.today().year + 20
-    return int(latest - (latest - ordered[gaps.argmax()]) % 100) if gaps.max() > 1 else None
+    gaps = np.diff(ordered, append=ordered[0] + 100)
+    return int(2068 - (68 - ordered[gaps.argmax()]) % 100) if gaps.max() > 1 else None
 
 
 def _year_first(parts: dict[str, str], is_day_first: bool | None, last_year: int) -> str:
@@ -70,12 +70,15 @@ def _minutes(zone: str) -> int:
 def as_instants(
     cells: Column, wall: Column, offsets: Column, shown: Notation, usual: Notation
 ) -> tuple[Column, Notation]:
-    """Times with an offset, all at the commonest one. Times of a column that has none stay as they are."""
+    """Times in the column's zone or, where it has several, each with its own offset. With none they stay bare."""
     counts = offsets.value_counts()
     own = NO_ZONE if counts.empty else str(timezone(counts.index[0])) if len(counts) == 1 else SEVERAL_ZONES
     zone, last_year = usual.zone or shown.zone or own, usual.last_year
     if not usual.zone and wall.notna().any():
         last_year = _last_year({wall.min().year, wall.max().year})
+    if usual.has_short_years and last_year:
+        is_far = (wall.dt.year > last_year) | (wall.dt.year <= last_year - 100)
+        refuse(cells, is_far, f"is far from the training years, about {last_year - 50}; fit on years of 4 digits")
     if zone == NO_ZONE:
         fault = "has a time zone, but the column's times had none; give its time on their clock, with no zone"
         refuse(cells, offsets.abs() > pd.Timedelta(0), fault)
@@ -85,5 +88,16 @@ def as_instants(
             local = wall.dt.tz_localize(zone, ambiguous="NaT", nonexistent="NaT").dt.tz_convert("UTC")
             instants = instants.where(~is_bare, local)
         refuse(cells, wall.notna() & instants.isna(), "needs its offset from UTC, as the column's times had several")
-        wall = instants.dt.tz_convert(timezone(counts.index[0]) if len(counts) else "UTC")
+        wall = instants.dt.tz_convert(zone) if zone != SEVERAL_ZONES else instants.astype(object)
+        for offset in counts.index if zone == SEVERAL_ZONES else ():
+            wall = wall.mask(offsets == offset, instants.dt.tz_convert(timezone(offset)).astype(object))
     return wall, replace(shown, zone=zone, last_year=last_year)
+
+
+def clocks(times: Column) -> tuple[Column, Column]:
+    """Each time on its own wall clock, and its offset from UTC if it has one."""
+    if times.dtype == object:
+        offsets = pd.to_timedelta(times.map(pd.Timestamp.utcoffset, "ignore").astype("timedelta64[us]"))
+        return pd.to_datetime(times, utc=True).dt.tz_localize(None) + offsets, offsets
+    wall = times.dt.tz_localize(None)
+    return wall, wall - (times.dt.tz_convert(None) if times.dt.tz else wall.where(np.zeros(len(wall), bool)))

@@ -11,6 +11,7 @@ from sklearn.preprocessing import RobustScaler, StandardScaler
 
 from kanopy.tabular.cells import Column
 from kanopy.tabular.columns import in_one_spelling, kind_of, read_column, without_markers
+from kanopy.tabular.dates import clocks
 from kanopy.tabular.features import CYCLES, Features, Source, days_of
 from kanopy.tabular.numbers import Array
 
@@ -77,9 +78,9 @@ def _learn_source(name: str, cells: Column) -> tuple[Source, Column]:
     """Also gives the cells as values."""
     column, notation = read_column(cells, kind := kind_of(cells))
     source = Source(name, kind, notation)
-    if kind == "date" and len(days := np.unique(days_of(column.dropna()))) > 1:
+    if kind == "date" and len(days := np.unique(days_of(column.dropna())[0])) > 1:
         source.cycles = [each for each, length in CYCLES.items() if 2 * np.diff(days).min() < length < np.ptp(days)]
-        source.offset = (column.dropna().iloc[0].utcoffset() or pd.Timedelta(0)) / pd.Timedelta(days=1)
+        source.offset = _fixed_offset(column.dropna()) if source.cycles else 0.0
     if kind == "category":
         column = in_one_spelling(without_markers(column))
         counts = column.value_counts(sort=False).loc[lambda each: each > 0]
@@ -91,6 +92,14 @@ def _learn_source(name: str, cells: Column) -> tuple[Source, Column]:
         source.categories = counts.index.to_list()
         source.shares = {str(label): count / len(column) for label, count in common.items()}
     return source, column
+
+
+def _fixed_offset(times: Column) -> float | None:
+    if times.dtype == object or times.dt.tz is None:
+        return None if times.dtype == object else 0.0
+    ahead = pd.Series(pd.date_range(times.max(), periods=12, freq="30D"))  # summer time may be yet to come
+    offsets = clocks(pd.concat([times, ahead]))[1].unique()
+    return offsets[0] / pd.Timedelta(days=1) if len(offsets) == 1 else None
 
 
 def _learn_means(source: Source, column: Column, targets: Array, weights: Array, seed: int) -> Array:

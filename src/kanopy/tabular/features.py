@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from kanopy.network import KAN
 from kanopy.tabular.cells import NO_VALUE, Column, Notation
 from kanopy.tabular.columns import UNKNOWN, Kind, read_column
+from kanopy.tabular.dates import clocks
 from kanopy.tabular.numbers import Array
 from kanopy.tabular.spellings import key_of
 from kanopy.training import predict
@@ -28,7 +29,7 @@ class Source:
     kind: Kind
     notation: Notation = UNKNOWN
     cycles: list[str] = field(default_factory=list)
-    offset: float = 0.0  # in days from UTC, of the clock by which the cycles go
+    offset: float | None = 0.0  # from UTC in days, of the clock by which the cycles go; None if it varies
     categories: list[str] = field(default_factory=list)  # all that had enough rows
     shares: dict[str, float] = field(default_factory=dict)  # of the rows, for each one with an input of its own
     means: list[list[float]] = field(default_factory=list)  # (outputs, categories + 1), the last for an unseen one
@@ -47,9 +48,8 @@ class Source:
             return list(np.array(self.means)[:, self.codes(column)]) if self.means else []
         if self.kind == "number":
             return [column.to_numpy()]
-        days = days_of(column)
-        angles = (2 * np.pi * (days + self.offset) / period for period in self.periods())
-        return [days, *(wave(angle) for angle in angles for wave in (np.sin, np.cos))]
+        days, local_days = days_of(column)
+        return [days, *(wave(2 * np.pi * local_days / each) for each in self.periods() for wave in (np.sin, np.cos))]
 
     def periods(self) -> list[float]:
         return [CYCLES[each] for each in self.cycles]
@@ -84,10 +84,12 @@ class Source:
         return codes[column.cat.codes]
 
 
-def days_of(dates: Column) -> Array:
-    """Since 1970 began: in UTC, or on the wall clock where the dates have no zone."""
-    dates = dates.dt.tz_convert(None) if dates.dt.tz else dates
-    return np.asarray((dates - pd.Timestamp(0).as_unit("s")) / np.timedelta64(1, "D"), np.float64)
+def days_of(dates: Column) -> tuple[Array, Array]:
+    """Since 1970 began, in UTC and on the wall clock. Dates with no zone have only the second."""
+    wall, offsets = (each.to_numpy() for each in clocks(dates))
+    instants = np.where(np.isnat(offsets), wall, wall - offsets)
+    days, local_days = ((times - np.datetime64(0, "s")) / np.timedelta64(1, "D") for times in (instants, wall))
+    return days, local_days
 
 
 @dataclass

@@ -14,9 +14,10 @@ from kanopy.tabular.cells import FULL_WIDTH, NO_MEASUREMENT, Column, Notation, d
 Array = NDArray[np.float64]
 SYMBOL = re.compile(r"[A-Z]{0,2}\$|[€£¥₹]|%")  # unlike a word, these cannot make a number a code
 _ASCII = FULL_WIDTH | str.maketrans("\N{MINUS SIGN}\u2019\u00a0\u202f\u2009", "-'   ")
+_WORD = r"(?:(?:sq|cu|fl) )?(?:°|[^\W\d_])(?:[^\W\d_]|/){0,14}(?:(?<=[a-z])\^?[23])?"
 _AMOUNT = re.compile(
     rf"(\()?([+-]?) ?({SYMBOL.pattern}|(?:USD|EUR|GBP|CHF|JPY) )? ?(-?)([.,]?\d[\d.,' ]*?(?:[eE][+-]?\d+)?)(-?) ?"
-    rf"({SYMBOL.pattern}|(?:°|[^\W\d_])(?:[^\W\d_]|/){{0,7}})?(?(1)\))"
+    rf"({SYMBOL.pattern}|{_WORD})?(?(1)\))"
 )
 _GROUPED = {mark: re.compile(rf"[1-9]\d{{0,2}}([{gap}' ]\d{{3}})+(\{mark}\d*)?") for mark, gap in (".,", ",.")}
 _GAPS = dict.fromkeys([*NO_MEASUREMENT, *map(str.upper, NO_MEASUREMENT)], "nan")
@@ -29,7 +30,9 @@ def amount(text: str) -> tuple[float, float, str]:
     if found := _AMOUNT.fullmatch(text):
         bracket, sign, currency, inner_sign, digits, last_sign, unit = found.groups("")
         factor, divisor = -1 if bracket or "-" in sign + inner_sign + last_sign else 1, 100 if unit == "%" else 1
-        unit = f"{currency.strip()} {re.sub('(?<=[a-z]{2})s$', '', unit) if unit else ''}".strip()  # lbs are lb
+        unit = (
+            f"{currency.strip()} {re.sub('(?<=[cs]h)es$|(?<=[a-z]{2})s$', '', unit) if unit else ''}".strip()
+        )  # lbs are lb
         return factor * _value(digits, ".") / divisor, factor * _value(digits, ",") / divisor, unit
     if found := _CLOCK.fullmatch(text):
         days, hours, minutes, seconds = (float(each or 0) for each in found.groups()[:4])
@@ -82,8 +85,9 @@ def read_numbers(cells: Column, given: Notation, usual: Notation) -> tuple[Array
     unit = usual.unit or given.unit or max(counts, key=lambda each: (each != "", counts[each]), default="")
     fault = f"is in another {'currency' if SYMBOL.fullmatch(unit) else 'unit'} than the column's {unit!r}"
     refuse(cells, ((units != "") & (units != unit))[places], fault, "convert it")
-    if not (usual.unit or given.unit or SYMBOL.fullmatch(unit)) and counts[unit] < counts[""]:  # as is 5k among 4000s
-        refuse(cells, (units != "")[places], "is not a finite number like the column's others", "mend or empty it")
+    if not (usual.unit or given.unit or SYMBOL.fullmatch(unit)):
+        is_stray = counts[unit] < counts[""] or (usual.largest is not None and unit in ("k", "M", "bn"))  # 5k for 5000
+        refuse(cells, (is_stray & (units != ""))[places], "is not a finite number like the others", "mend or empty it")
     if "%" in counts and not usual.unit and (usual.largest or 0) > 5:
         refuse(cells, (units == "%")[places], f"is a share, but the column held numbers up to {usual.largest:g}")
     return values[places], Notation(decimal or None, unit or None)
@@ -95,5 +99,5 @@ def checked_numbers(cells: Column, values: Array, shown: Notation, usual: Notati
     if usual.unit and shown.unit and shown.unit != usual.unit:
         refuse(cells, ~np.isnan(values), f"is in {shown.unit!r}, but the column was in {usual.unit!r}", "convert it")
     if usual.unit == "%" and usual.largest:
-        refuse(cells, np.abs(values) > 10 * max(usual.largest, 0.1), "is far above the column's percentages", "add %")
+        refuse(cells, np.abs(values) > max(3 * usual.largest, 1), "is far above the column's percentages", "add %")
     return replace(shown, largest=float(f"{np.fmax.reduce(np.abs(values), initial=0):.1g}"))

@@ -18,7 +18,7 @@ from kanopy.tabular.tables import Table
 MAX_COLUMNS = 2000
 _OPENING_ROWS = 60  # among which the names are looked for
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_COMMENT_MARK = re.compile(r"^#+ *(?=[^\s,;|#])(?!of )")  # "#" and "# of rooms" are names
+_COMMENT = "#", "%", "//", "```"
 Rows = dict[int, list[str]]  # those that are not empty, by their number from 1
 
 
@@ -51,9 +51,8 @@ def read_table(
             separator = separator or _separator(path, lines, wanted, width)
             cells = _read_text(path, lines, file.handle, separator, wanted, header_row)
     _check_width(path, cells.shape[1])
-    return Table.of(
-        path, cells, Notation(decimal, is_day_first=dates == "day-first" if dates else None), separator == ";"
-    )
+    given = Notation(decimal, is_day_first=dates == "day-first" if dates else None)
+    return Table.of(path, cells, given, doubts_points=separator == ";")
 
 
 @contextmanager
@@ -61,7 +60,7 @@ def _library_errors(path: Path, kind: str) -> Iterator[None]:
     try:
         yield
     except (UnicodeError, LookupError) as error:
-        raise ValueError(f"{path} cannot be read as text ({error}); save it as UTF-8, or pass --encoding") from error
+        raise ValueError(f"{path} is not plain text ({error}); save it as UTF-8, or pass --encoding") from error
     except Exception as error:  # each reader has errors of its own
         if getattr(error, "filename", None) or str(error).startswith(str(path)):
             raise
@@ -76,42 +75,45 @@ def _check_width(path: Path, columns: int) -> None:
 
 
 def _split(lines: Iterable[str], separator: str) -> "csv._reader":  # type: ignore[name-defined]
-    lines = (line.expandtabs(1).strip() + "\n" for line in lines) if separator == " " else lines
+    lines = (line.replace('"', "") if line.startswith("# ") and line.count('"') % 2 else line for line in lines)
+    lines = (re.sub(r"^#\s+", "#", line).expandtabs(1).strip() + "\n" for line in lines) if separator == " " else lines
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
 def _opening(lines: list[str], separator: str) -> Rows:
-    """With the comments, one of which may hold the names, but without a code fence or Excel's hint of the separator."""
-    bare = ("\n" if re.fullmatch(r'("?sep=."?|```\w*)\s*', line) else _COMMENT_MARK.sub("#", line) for line in lines)
-    filled = ((number, row) for number, row in enumerate(_split(bare, separator), 1) if "".join(row).strip())
-    return dict(islice(filled, _OPENING_ROWS))
+    """With the comments, one of which may hold the names, but without Excel's hint of the separator."""
+    rows = _split(("\n" if re.fullmatch(r'"?sep=."?\s*', line) else line for line in lines), separator)
+    return _filled(rows, _OPENING_ROWS + sum(line.startswith(_COMMENT) for line in lines))
+
+
+def _filled(rows: Iterable[list[str]], most: int = _OPENING_ROWS) -> Rows:
+    return dict(islice(((number, row) for number, row in enumerate(rows, 1) if "".join(row).strip()), most))
+
+
+def _without_comments(rows: Rows) -> list[list[str]]:
+    return [row for row in rows.values() if not row[0].startswith(_COMMENT)] or list(rows.values())
 
 
 def _separator(path: Path, lines: list[str], wanted: set[str], width: int | None) -> str:
     """The one that shows the most of the wanted names, and then cuts the most rows into the same number of cells."""
 
     def merit(separator: str) -> tuple[int, int, bool]:
-        rows = list(_opening(lines, separator).values())
-        usual = mode([len(row) for row in rows[::-1]] or [0])
-        even = [row for row in rows if len(row) == usual]
+        rows = _opening(lines, separator)
+        lengths = [len(row) for row in _without_comments(rows)]
+        usual = mode(lengths[::-1] or [0])
+        even = [row for row in rows.values() if len(row) == usual]
         # Decimal commas and gaps between thousands cut the rows evenly too, but not the names.
         has_names = any(not re.search(r"\d$", row[0]) for row in even)
-        is_cut = usual > 1 and (has_names or separator not in ", " or len(rows[0]) > 1)
-        return (
-            max((len(wanted.intersection(map(bare_name, row))) for row in even), default=0),
-            len(even) * is_cut,
-            has_names,
-        )
+        is_cut = bool(even) and len(even[0]) > 1 and (has_names or separator not in ", " or lengths[0] > 1)
+        found = max((len(wanted.intersection(map(bare_name, row))) for row in even), default=0)
+        return found, len(even) * is_cut, has_names
 
     merits = {separator: merit(separator) for separator in "\t;,| "}
     mark = max("\t;,|", key=lambda separator: (bool(merits[separator][1]), merits[separator]))
-    if merits[" "][0] > merits[mark][0] or (merits[" "][1] and not any(merits[mark][:2]) and width != 1):
-        return " "
-    if merits[" "][1] and not any(merits[mark][:2]):
-        raise ValueError(
-            f"{path} may hold one column, or several with spaces between; pass --separator , or --separator ' '"
-        )
-    return mark
+    is_one_column_or_spaced = merits[" "][1] and not any(merits[mark][:2]) and not merits[" "][0]
+    if is_one_column_or_spaced and width == 1:
+        raise ValueError(f"{path} may hold one column, or several between spaces; pass --separator with , or ' '")
+    return " " if is_one_column_or_spaced or merits[" "][0] > merits[mark][0] else mark
 
 
 def _header(path: Path, rows: Rows, wanted: set[str], header_row: int | None) -> int:
@@ -121,12 +123,13 @@ def _header(path: Path, rows: Rows, wanted: set[str], header_row: int | None) ->
     if header_row is not None and header_row not in rows:
         raise ValueError(f"{path} has no row {header_row} among the first that hold anything; see --header-row")
     names = {number: [bare_name(cell) for cell in row if cell.strip()] for number, row in rows.items()}
-    usual = median(map(len, names.values()))
+    usual = median(sum(map(bool, map(str.strip, row))) for row in _without_comments(rows))
 
     def likelihood(number: int) -> tuple[int, float, bool, bool]:
         found, count = len(wanted.intersection(names[number])), len(names[number])
         has_words = any(re.search(r"[^\W\deE]", name) for name in names[number])
-        return found, min(count, usual) if found else 2 * count > usual, has_words, not rows[number][0].startswith("#")
+        fullness = min(count, usual) if found else 2 * count > usual
+        return found, fullness, has_words, not rows[number][0].startswith(_COMMENT)
 
     return header_row or max(rows, key=likelihood)
 
@@ -140,7 +143,7 @@ def _read_text(
     reader, rows, longest = _split(chain(lines, rest, ["\n"]), separator), {}, 0
     needed = max(place for place, name in enumerate(names, 1) if name.strip())
     for number, row in islice(enumerate(reader, 1), header, None):
-        is_comment = row and row[0].startswith(("#", "```")) and (len(row) < needed or re.match(r"#( \D|$)", row[0]))
+        is_comment = row and not needed <= len(row) <= len(names) and re.match(r"#(?!\d|N/A)|```", row[0])
         if not is_comment and any(map(str.strip, row)):
             longest = longest or max(len(row), len(names))  # every row may end in a spare separator
             if not needed <= len(row) <= longest or "".join(row[len(names) :]).strip():
@@ -148,19 +151,17 @@ def _read_text(
             rows[number] = row if len(row) == len(names) else (row + [""] * len(names))[: len(names)]
     if rows and row:  # the empty line at the end went into a cell
         raise ValueError(f"{path}: a quote in row {number} is never closed")
-    return pd.DataFrame(list(rows.values()), list(rows), [_COMMENT_MARK.sub("", names[0]), *names[1:]], object)
+    # The names may stand in a comment, as NumPy writes them. "#", "#id" and "# of rooms" are names as they are.
+    first = names[0].lstrip("# ") if separator == " " or re.match("# +(?!of )", names[0]) else names[0]
+    return pd.DataFrame(list(rows.values()), list(rows), [first or names[0], *names[1:]], object)
 
 
 def _read_workbook(path: Path, sheet: str | None, wanted: set[str], header_row: int | None) -> pd.DataFrame:
     with _library_errors(path, "Excel"):
         sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="calamine")
-    texts = {
-        name: cells.iloc[:_OPENING_ROWS].map(lambda cell: "" if pd.isna(cell) else str(cell))
-        for name, cells in sheets.items()
-    }
     openings = {
-        name: {number: row for number, row in enumerate(cells.to_numpy().tolist(), 1) if "".join(row).strip()}
-        for name, cells in texts.items()
+        name: _filled(cells.iloc[:_OPENING_ROWS].fillna("").map(str).to_numpy().tolist())
+        for name, cells in sheets.items()
     }
     chosen = [name for name in sheets if (plain(str(name)) == plain(sheet) if sheet else openings[name])]
     if len(chosen) > 1:

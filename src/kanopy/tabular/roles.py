@@ -49,7 +49,9 @@ def read_target(table: Table, name: str, task: str | None, is_literal: bool = Fa
 
 def holds_serials(table: Table, name: str) -> bool:
     """Only its name tells a column of a spreadsheet's day numbers from amounts."""
-    return bool(re.search(r"(^|\W)(date(time)?|day|(time)?stamp)$", plain(name))) and are_serials(table.cells[name])
+    return bool(re.search(r"(^|(?<!to)\W)(date(time)?|(time)?stamp)$|^day$", plain(name))) and are_serials(
+        table.cells[name]
+    )
 
 
 def _varied(target: Column) -> Column:

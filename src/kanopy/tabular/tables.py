@@ -10,14 +10,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from kanopy.tabular.cells import CellError, Column, Notation, bare_name, distinct
+from kanopy.tabular.cells import NO_MEASUREMENT, CellError, Column, Notation, bare_name, distinct
 from kanopy.tabular.columns import UNKNOWN, Kind, kind_of, read_column
 from kanopy.tabular.dates import DATE
 from kanopy.tabular.numbers import Array, amount
 
 MIN_ROWS = 10
 _NAMES_SHOWN = 12
-_SURELY_A_UNIT = re.compile(r"[(\[].*[)\]]|\D{1,2}|.*[/°%^µ²³].*")
+_UNIT_NAME = (
+    r"(?:[pnµumcdhkMG]?(?:[gmslLAVWJNKTΩ]|Wh|Pa|Hz|mol|eV|bar|rad)|°\w?|[%$€£¥₹CFdh1]|USD|EUR|GBP|dB|rpm|mph|ppm"
+    r"|(?i:(?:kilo|centi|milli)?(?:met(?:er|re)|gram|lit(?:er|re)|sec(?:ond)?|volt|watt)|deg(?:ree)?[CF]?|min(?:ute)?"
+    r"|hour|hr|day|year|lb|pound|oz|ft|feet|in|inche?|mile|psi|count|dollar|euro|percent)s?)(?:\^?-?[23²³])?"
+)
+_UNIT = re.compile(rf"[(\[].+[)\]]|(?!1$){_UNIT_NAME}(?:[/*· ]{_UNIT_NAME})*")
 _TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum|average|mean):?\s*")
 
 
@@ -54,11 +59,9 @@ class Table:
 
     def matches(self, name: str) -> list[str]:
         """The column with this name, or those that differ from it in nothing but case and spacing."""
-        return (
-            [name]
-            if name in self.cells
-            else [each for each in self.cells.columns if bare_name(each) == bare_name(name)]
-        )
+        if name in self.cells:
+            return [name]
+        return [each for each in self.cells.columns if bare_name(each) == bare_name(name)]
 
     def find(self, name: str) -> str:
         matches, names = self.matches(name), list(self.cells.columns)
@@ -73,10 +76,9 @@ class Table:
         """`usual` is what a model remembers. Of the decimal mark, only this file's other columns are evidence."""
         cells, doubts_points = self.cells[self.find(name)], self.doubts_points or usual.decimal == ","
         kind, given = kind or kind_of(cells), replace(self.given, unit=self.units.get(self.find(name)))
+        usual = replace(usual, decimal=self.decimal or ("" if doubts_points else None))
         try:
-            return read_column(
-                cells, kind, given, replace(usual, decimal=self.decimal or ("" if doubts_points else None))
-            )
+            return read_column(cells, kind, given, usual)
         except CellError as error:
             raise ValueError(f"{self.path}, {error}{'; ' if error.advice else ''}{error.advice}") from error
 
@@ -95,10 +97,11 @@ class Table:
 
     def without_total(self) -> "Table":
         """Without a last row that starts with a word such as Total, which its column holds nowhere else."""
-        for name, cell in self.cells.iloc[-1].replace("", None).dropna().iloc[:1].items() if len(self.cells) else ():
-            if isinstance(cell, str) and _TOTAL.fullmatch(cell) and (self.cells[name] == cell).sum() == 1:
-                note = f"Row {self.cells.index[-1]} is left out, as a summary of the others."
-                return replace(self, cells=self.cells.iloc[:-1], notes=(*self.notes, note))
+        last = ((name, cell) for name, column in self.cells.iloc[-1:].items() for cell in column.dropna() if str(cell))
+        name, cell = next(last, ("", ""))
+        if isinstance(cell, str) and _TOTAL.fullmatch(cell) and (self.cells[name] == cell).sum() == 1:
+            note = f"Row {self.cells.index[-1]} is left out, as a summary of the others."
+            return replace(self, cells=self.cells.iloc[:-1], notes=(*self.notes, note))
         return self
 
     def input_names(self, target: str, ignored: Sequence[str]) -> list[str]:
@@ -128,17 +131,12 @@ class Table:
 
 
 def _units(cells: pd.DataFrame) -> dict[str, str] | None:
-    """Those of the columns of numbers, if the first row holds units and nothing that the other rows hold."""
-    first = {str(name): distinct(column)[1][0] for name, column in cells.iloc[:1].items()}
-    if len(cells) < 2 or not np.isnan([amount(each)[:2] for each in first.values()]).all():
+    """Those of the columns of numbers, if the first row holds a known unit, and no number or date."""
+    first = {str(name): str(cell).strip("# ") for name, column in cells.iloc[:1].items() for cell in column.dropna()}
+    words = {name: word for name, word in first.items() if word.lower() not in NO_MEASUREMENT | {"1"}}
+    if len(cells) < 2 or any(DATE.fullmatch(word) or np.isfinite(amount(word)[:2]).any() for word in words.values()):
         return None
-    below, words = cells.iloc[1:200], {name: word for name, word in first.items() if word}
-    units = {name: word for name, word in words.items() if kind_of(below[name]) == "number"}
-    if any(DATE.fullmatch(word) or (below[name] == word).any() for name, word in words.items()):
-        return None
-    if len(set(units.values())) > 1 or any(map(_SURELY_A_UNIT.fullmatch, units.values())):
-        # Under "%" a cell holds 12, where with the sign it would be 0.12.
-        return {
-            name: amount(f"1 {word.strip('[]()')}")[2].replace("%", "percent") or word for name, word in units.items()
-        }
-    return {} if set(cells.iloc[0].fillna("")) - {""} == {"-"} else None
+    units = {name: word for name, word in words.items() if kind_of(cells[name].iloc[1:]) == "number"}
+    if any(map(_UNIT.fullmatch, units.values())):  # under "%" a cell holds 12, where with the sign it would be 0.12
+        return {name: amount(f"1 {word.strip('[]()')}")[2].replace("%", "percent") for name, word in units.items()}
+    return {} if set(first.values()) - {""} == {"-"} else None

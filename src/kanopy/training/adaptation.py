@@ -9,6 +9,7 @@ from kanopy.network import KAN, EditedLayer, move_knots, survey
 from kanopy.nn import KANLinear
 from kanopy.training.data import Rows
 from kanopy.training.losses import CrossEntropy, SquaredError, spread
+from kanopy.training.monitor import copy_state
 from kanopy.training.task import Task
 
 _FIRST_ROWS = 1000  # on which choices before the first step are made
@@ -19,22 +20,29 @@ def _spread_rows(rows: Rows) -> Rows:
 
 
 @torch.no_grad()
-def has_learned(model: KAN, task: Task) -> bool:
-    """Whether it has a function to lose. Curves that were set, or trained without their biases, show it on the rows."""
-    if model.is_trained:
-        return True
-    batch = _spread_rows(task.data.survey()).batch()
-    outputs, order = (
-        batch.through(model),
-        torch.randperm(len(batch.targets), generator=torch.Generator().manual_seed(0)),
+def scale_unless_trained(model: KAN, task: Task) -> bool:
+    """Set the scalings, unless the model has a function that they would spoil. Returns whether it has."""
+    batch, state = _spread_rows(task.data.survey()).batch(), copy_state(model)
+    order = torch.randperm(len(batch.targets), generator=torch.Generator().manual_seed(0))
+    outputs, (input_shift, input_scale) = batch.through(model), (state["input_shift"], state["input_scale"])
+    _set_scalings(model, task)
+    own, shuffled, scaled = (
+        task.loss.reported(each, batch.targets).mean().item()
+        for each in (outputs, outputs[order], batch.through(model))
     )
-    own, shuffled = (task.loss.balanced(each, batch.targets).mean().item() for each in (outputs, outputs[order]))
-    has_free_biases = all(layer.bias is not None and layer.bias.requires_grad for layer in model.layers)
-    return len(order) >= 20 and 0 <= own < (0.05 if has_free_biases else 0.5) * shuffled  # more than a start's luck
+    explains_rows = own < shuffled - 0.2 * abs(shuffled)
+    if model.is_trained:  # perhaps on other rows. One that learned nothing from raw units is better off with new ones
+        stretch, shift = model.input_scale / input_scale, (model.input_shift - input_shift) / input_scale
+        keeps_function = explains_rows or bool(((stretch > 0.1) & (stretch + shift.abs() < 5)).all())
+    else:  # curves that were set, or trained without their biases, do far better than a random start could by luck
+        keeps_function = explains_rows and 0 <= own < 0.1 * scaled
+    if keeps_function:
+        model.load_state_dict(state)
+        _rescale_last_layer(model, task)
+    return keeps_function
 
 
-@torch.no_grad()
-def set_scalings(model: KAN, task: Task) -> None:
+def _set_scalings(model: KAN, task: Task) -> None:
     """A frozen layer or a hand-made edge is meant for the units that it has, so those scalings stay."""
     needs_units = [isinstance(each, EditedLayer) and each.needs_its_units for each in model.layers]
     rows = task.data.survey()
@@ -44,8 +52,7 @@ def set_scalings(model: KAN, task: Task) -> None:
         _scale_outputs(model, task, rows)
 
 
-@torch.no_grad()
-def rescale_last_layer(model: KAN, task: Task) -> None:
+def _rescale_last_layer(model: KAN, task: Task) -> None:
     """Move the outputs' size from the weights into the scaling, which changes no output.
 
     The smoothing and the optimisers expect weights of order one, and would flatten a layer that gives raw units.

@@ -201,12 +201,13 @@ def _seeded(
     stack: ExitStack, seed: int | None, feeder: Feeder, group: Group, has_own_draws: bool
 ) -> list[torch.Generator]:
     """The generators that the fit draws from. The first shuffles the rows."""
-    if seed is not None:
-        seed = whole_number("seed", seed, 0) + group.rank
-        if feeder.is_plain and not has_own_draws:  # so that such fits can run side by side in threads
-            return [torch.Generator().manual_seed(seed)]
-        stack.enter_context(seeded(seed, feeder.device))
-    return global_generators(feeder.device)
+    if seed is None:
+        return global_generators(feeder.device)
+    own = torch.Generator().manual_seed(seed := whole_number("seed", seed, 0) + group.rank)
+    if feeder.is_plain and not has_own_draws:  # so that such fits can run side by side in threads
+        return [own]
+    stack.enter_context(seeded(seed, feeder.device))
+    return [own, *global_generators(feeder.device)]
 
 
 def _loaders(*sources: Any) -> list[DataLoader[Any]]:

@@ -7,9 +7,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import Module
+from torch.nn import LayerNorm, Module
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from kanopy.network import KAN
+from kanopy.nn import EdgeLayer
 from kanopy.training.data import Batch, checksum_of
 from kanopy.training.seeding import seeded
 from kanopy.training.task import Task
@@ -44,14 +46,24 @@ def chosen_seed() -> int | None:
 
 def of_model(model: Module, global_seed: int | None) -> int:
     """Its structure and its start. A script with no seed draws new weights each time, and is still the same call."""
-    if not isinstance(model, KAN):  # whether its weights were drawn or loaded is known only of frozen ones
-        start = global_seed, checksum_of(each for each in model.parameters() if not each.requires_grad)
-    elif model.seed is not None or model.is_loaded or (model.is_trained and global_seed is not None):
-        start = None, checksum_of(model.state_dict().values())
-    else:
-        start = global_seed, 0
+    is_deliberate = (isinstance(model, KAN) and model.seed is not None) or any(map(_shows_training, model.modules()))
+    held = [each for each in model.state_dict(keep_vars=True).values() if isinstance(each, Tensor)]
+    if not is_deliberate:  # of another module's frozen weights, it is likelier that they were loaded than drawn
+        held = [each for each in model.parameters() if not (each.requires_grad or isinstance(model, KAN))]
     kinds = [(each.requires_grad, each.dtype) for each in model.parameters()]
-    return zlib.crc32(described([model, kinds, start]).encode())
+    numbers = [  # such as a rate of dropout, which no value in evaluation mode would show
+        [each for name, each in sorted(vars(module).items()) if type(each) in (int, float) and not name.startswith("_")]
+        for module in model.modules()
+    ]
+    start = checksum_of(held), None if is_deliberate else global_seed
+    return zlib.crc32(described([model, kinds, numbers, start]).encode())
+
+
+def _shows_training(module: Module) -> bool:
+    """These start with biases of zero. A layer from `kanify` takes its bias over, but starts with no curves."""
+    if isinstance(module, EdgeLayer):
+        return module.bias is not None and bool(module.bias.any() and module.coefficients.any())
+    return isinstance(module, LayerNorm | _BatchNorm) and module.bias is not None and bool(module.bias.any())
 
 
 def _sample(task: Task) -> Batch:

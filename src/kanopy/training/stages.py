@@ -7,7 +7,7 @@ from typing import Any
 
 from kanopy.network import KAN, movable_layers
 from kanopy.training.adam import Adam
-from kanopy.training.adaptation import has_learned, place_knots, rescale_last_layer, set_scalings
+from kanopy.training.adaptation import place_knots, scale_unless_trained
 from kanopy.training.evidence import begin_stage
 from kanopy.training.levenberg_marquardt import LevenbergMarquardt
 from kanopy.training.monitor import FINAL_STATUSES, Monitor, copy_state
@@ -44,9 +44,7 @@ def _start(
     """Prepare the model, and return each stage's number of intervals. None keeps each layer's own."""
     model: Any = task.model
     is_first = adapt and isinstance(model, KAN) and not model.is_fitted
-    keeps_function = is_first and has_learned(model, task)
-    if is_first:
-        (rescale_last_layer if keeps_function else set_scalings)(model, task)
+    keeps_function = is_first and scale_unless_trained(model, task)
     if isinstance(model, KAN):
         model.is_fitted.fill_(True)
     task.calibrate()

@@ -1,12 +1,14 @@
 """What each input does to the predictions."""
 
 from dataclasses import dataclass
+from datetime import timezone
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kanopy.tabular.cells import Column
+from kanopy.tabular.dates import clocks
 from kanopy.tabular.numbers import Array
 from kanopy.tabular.predictors import Predictor
 
@@ -43,8 +45,10 @@ def _points(column: Column) -> tuple[Any, bool]:
 
 
 def effect_of(predictor: Predictor, column: Column, rows: pd.DataFrame) -> Effect | None:
-    if zone := getattr(column.dtype, "tz", None):  # drawn by its own clock
-        column = column.dt.tz_localize(None)
+    zone = None
+    if column.dtype != "category" and column.dtype.kind in "MO":  # drawn by the wall clock, at the commonest offset
+        column, offsets = clocks(column)
+        zone = timezone(offsets.mode()[0]) if offsets.notna().any() else None
     points, is_discrete = _points(column)
     if len(points) < 2:
         return None
