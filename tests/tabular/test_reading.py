@@ -111,6 +111,7 @@ def test_an_ambiguous_cell_is_refused_until_an_option_settles_it(tmp_path, cell,
     ("cells", "message"),
     [
         (["1", "2", "tbc"], "row 4, column 'price': 'tbc' is not a finite number; mend"),
+        (["1", "2", "2-"], "row 4.*not a finite number"),
         (["$1", "$2", "€3"], "row 4.*another currency"),
         (["13/01/2024", "14/01/2024", "01/15/2024"], "row 4.*not a date"),
         (["2024-01-01", "2024-01-02", "May"], "row 4.*not a date"),

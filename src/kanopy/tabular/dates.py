@@ -71,8 +71,8 @@ def as_instants(
     cells: Column, wall: Column, offsets: Column, shown: Notation, usual: Notation
 ) -> tuple[Column, Notation]:
     """Times in the column's zone or, where it has several, each with its own offset. With none they stay bare."""
-    counts = offsets.value_counts()
-    own = NO_ZONE if counts.empty else str(timezone(counts.index[0])) if len(counts) == 1 else SEVERAL_ZONES
+    zones = {offset: timezone(offset.to_pytimedelta()) for offset in offsets.dropna().unique()}
+    own = NO_ZONE if not zones else str(*zones.values()) if len(zones) == 1 else SEVERAL_ZONES
     zone, last_year = usual.zone or shown.zone or own, usual.last_year
     if not usual.zone and wall.notna().any():
         last_year = _last_year({wall.min().year, wall.max().year})
@@ -89,8 +89,9 @@ def as_instants(
             instants = instants.where(~is_bare, local)
         refuse(cells, wall.notna() & instants.isna(), "needs its offset from UTC, as the column's times had several")
         wall = instants.dt.tz_convert(zone) if zone != SEVERAL_ZONES else instants.astype(object)
-        for offset in counts.index if zone == SEVERAL_ZONES else ():
-            wall = wall.mask(offsets == offset, instants.dt.tz_convert(timezone(offset)).astype(object))
+        for offset, fixed in zones.items() if zone == SEVERAL_ZONES else ():
+            own_clocks = np.where(offsets == offset, instants.dt.tz_convert(fixed).astype(object), wall)
+            wall = pd.Series(own_clocks, wall.index, object, wall.name)
     return wall, replace(shown, zone=zone, last_year=last_year)
 
 

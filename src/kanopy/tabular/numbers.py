@@ -27,7 +27,7 @@ _CLOCK = re.compile(r"(?i)(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+
 def amount(text: str) -> tuple[float, float, str]:
     """A cell's value with a decimal point and with a decimal comma, or else NaN; and its unit."""
     text = text if text.isascii() else text.translate(_ASCII)
-    if found := _AMOUNT.fullmatch(text):
+    if (found := _AMOUNT.fullmatch(text)) and not (found[6] and len(found[5]) < 3):  # 2- is a grade
         bracket, sign, currency, inner_sign, digits, last_sign, unit = found.groups("")
         factor, divisor = -1 if bracket or "-" in sign + inner_sign + last_sign else 1, 100 if unit == "%" else 1
         unit = (

@@ -48,7 +48,7 @@ def effect_of(predictor: Predictor, column: Column, rows: pd.DataFrame) -> Effec
     zone = None
     if column.dtype != "category" and column.dtype.kind in "MO":  # drawn by the wall clock, at the commonest offset
         column, offsets = clocks(column)
-        zone = timezone(offsets.mode()[0]) if offsets.notna().any() else None
+        zone = timezone(offsets.mode()[0].to_pytimedelta()) if offsets.notna().any() else None
     points, is_discrete = _points(column)
     if len(points) < 2:
         return None
