@@ -98,7 +98,7 @@ class GridBasis(KernelBasis):
     def _may_be_stale(self, knots: Tensor, tabulated: Tensor) -> bool:
         """By value on the CPU, since a write through `.data` leaves no other trace. A GPU would have to wait for it."""
         if knots.is_cpu and tabulated.is_cpu:
-            return type(knots) is Tensor and torch._C._get_tracing_state() is None and not knots.equal(tabulated)
+            return type(knots) is Tensor and not (torch._C._is_tracing() or knots.equal(tabulated))
         return not knots.is_meta and self._checked != _state_of(knots)
 
     def _follow_knots(self) -> None:

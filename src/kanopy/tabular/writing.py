@@ -4,14 +4,13 @@ import re
 from collections.abc import Mapping
 from typing import Any, TextIO
 
-import numpy as np
 import pandas as pd
 from pandas.api import types
 
 from kanopy.tabular.cells import Column
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_PLAIN_NUMBER = re.compile(r"\s*[+-]?[$€£]?[\d.,' ]*(?:[eE][+-]?\d+)?%?\s*")
+# Of cells between NULs, one that a spreadsheet would run: it starts like a formula, and is no plain number.
+_FORMULA = re.compile(r"\0(?!\s*[+-]?[$€£]?[\d.,' ]*(?:[eE][+-]?\d+)?%?\s*\0)(?:\s*[=+\-@]|[\t\r])")
 
 
 def write_csv(columns: Mapping[Any, Any], stream: TextIO, decimal: str | None = None) -> None:
@@ -27,9 +26,7 @@ def _defused(cells: Column) -> Column:
         return cells
     if types.is_timedelta64_dtype(cells):
         return cells.map(str, "ignore")  # pandas would drop the clock from whole days, and "2 days" reads as 2
-    values = cells.to_numpy(object, copy=True)
-    initials = np.fromiter(map(str, values), "U1", len(values))  # these clear most cells far faster than a pattern
-    for row in np.flatnonzero(np.isin(initials, list("=+-@")) | np.strings.isspace(initials)).tolist():
-        if not _PLAIN_NUMBER.fullmatch(text := str(values[row])) and _FORMULA.match(text):
-            values[row] = "'" + text
-    return pd.Series(values, cells.index, object)
+    joined = "\0".join(["", *map(str, cells.tolist()), ""])  # one search is far quicker than one for each cell
+    if not _FORMULA.search(joined) and joined.count("\0") == len(cells) + 1:
+        return cells
+    return cells.map(lambda cell: f"'{cell}" if _FORMULA.match(f"\0{str(cell).replace(chr(0), '?')}\0") else cell)
