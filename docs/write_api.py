@@ -10,7 +10,7 @@ from typing import Any
 import kanopy
 
 SECTIONS = {
-    "Networks and training": "KAN fit predict refine History LevenbergMarquardt LBFGS Adam",
+    "Networks and training": "KAN fit predict refine History LevenbergMarquardt LBFGS Adam TorchOptimizer",
     "Bases": "BSpline ReLUBasis Chebyshev Legendre Power Basis",
     "Reading and editing": "plot summary attribute prune edge set_edge freeze_edge unfreeze_edge remove_edge "
     "remove_node widen deepen separability symmetry",

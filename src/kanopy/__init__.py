@@ -43,7 +43,7 @@ if TYPE_CHECKING:
         to_text,
     )
     from kanopy.tabular.estimators import KANClassifier, KANRegressor
-    from kanopy.training import LBFGS, Adam, History, LevenbergMarquardt, fit, predict
+    from kanopy.training import LBFGS, Adam, History, LevenbergMarquardt, TorchOptimizer, fit, predict
 
 __all__ = [
     "KAN",
@@ -61,6 +61,7 @@ __all__ = [
     "LevenbergMarquardt",
     "Power",
     "ReLUBasis",
+    "TorchOptimizer",
     "attribute",
     "auto_symbolic",
     "deepen",
@@ -105,7 +106,7 @@ _HOMES = {
     "network": "KAN attribute deepen edge freeze_edge prune refine remove_edge remove_node "
     "set_edge summary unfix_symbolic unfreeze_edge widen",
     "store": "load save",
-    "training": "Adam History LBFGS LevenbergMarquardt fit predict",
+    "training": "Adam History LBFGS LevenbergMarquardt TorchOptimizer fit predict",
     "symbolic": "auto_symbolic fix_symbolic formula from_formula separability suggest_symbolic "
     "symmetry to_latex to_numpy to_text",
     "plots": "plot",

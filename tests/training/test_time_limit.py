@@ -5,12 +5,12 @@ import torch
 from support import uniform
 
 import kanopy as kp
-from kanopy.training import pace
+from kanopy.training import budget
 
 
 @pytest.fixture(autouse=True)
 def a_second_an_update(monkeypatch):
-    monkeypatch.setattr(pace, "time", type("Clock", (), {"perf_counter": itertools.count().__next__}))
+    monkeypatch.setattr(budget, "time", type("Clock", (), {"perf_counter": itertools.count().__next__}))
 
 
 def shares_done(epochs, time_limit, **options):

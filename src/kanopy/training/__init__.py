@@ -15,6 +15,7 @@ from kanopy.training.progress import status_bar
 from kanopy.training.seeding import seeded
 from kanopy.training.smoothing import Smoothing
 from kanopy.training.task import Objective, Score
+from kanopy.training.torch_optimizer import TorchOptimizer
 
 __all__ = [
     "LBFGS",
@@ -25,6 +26,7 @@ __all__ = [
     "Objective",
     "Score",
     "Smoothing",
+    "TorchOptimizer",
     "begin_stage",
     "checksum_of",
     "find_device",

@@ -1,25 +1,18 @@
 """Minibatch Adam."""
 
 import math
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
 import torch
-from torch.nn.parallel import DistributedDataParallel
 
 from kanopy.checks import non_negative, one_of, whole_number
-from kanopy.network import KAN
 from kanopy.nn import EdgeLayer
-from kanopy.training.evidence import estimate_evidence
-from kanopy.training.modes import in_mode
-from kanopy.training.pace import Pace
-from kanopy.training.task import Score, State, Step, Steps, Task, assign_weights, flat_weights
+from kanopy.training.minibatch import BATCH_SIZE, run_epochs
+from kanopy.training.schedules import FunctionSchedule
+from kanopy.training.task import State, Steps, Task
 
-_DEFAULT_UPDATES = 3000
-_EVIDENCE_UPDATES = 40  # in a run, at most
-_UPDATES_A_SURVEY = 50
 _WARM_UP = 0.05  # of the run
 _SCHEDULES: dict[str, Callable[[float], float]] = {
     "cosine": lambda done: min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2),
@@ -43,9 +36,10 @@ class Adam:
     """
 
     name: ClassVar[str] = "adam"
+    takes_batches: ClassVar[bool] = True
     epochs: int | None = None
     lr: float | None = None
-    batch_size: int = 128
+    batch_size: int = BATCH_SIZE
     schedule: str | Callable[[float], float] = "cosine"
     weight_decay: float = 0.0
     time_limit: float | None = None
@@ -60,62 +54,10 @@ class Adam:
             one_of("schedule", self.schedule, _SCHEDULES)
 
     def run(self, task: Task, is_last: bool, state: State | None = None) -> Steps:
-        batches, group = task.data.batch_count(self.batch_size), task.group
-        usual = min(max(_DEFAULT_UPDATES // batches, 10), 1000) if self.time_limit is None else math.inf
-        pace = Pace(self.epochs or usual, self.time_limit, state["seconds"] if state else 0.0, group)
-        lr = state["lr"] if state else _default_rate(task.model) if self.lr is None else self.lr
-        schedule = self.schedule if callable(self.schedule) else _SCHEDULES[self.schedule]
-        optimiser = torch.optim.AdamW(task.parameters(), lr, weight_decay=self.weight_decay, fused=True)
-        if state:
-            optimiser.load_state_dict(optimiser.state_dict() | {"state": state["moments"]})
-        wrapped = _shared(task.model) if group.size > 1 else task.model
-        has_domains = any(isinstance(each, KAN) and each.functions() for each in task.model.modules())
-        epoch = state["epoch"] if state else 0
-        while pace.done(epoch) < 1:
-            start = flat_weights(task.parameters()) if has_domains else None
-            totals, rows = torch.zeros(2, device=task.data.feeder.device), 0
-            try:
-                with in_mode(task.model, training=True):
-                    for number, (part, count) in enumerate(task.data.shuffled(self.batch_size, group, task.generator)):
-                        optimiser.param_groups[0]["lr"] = lr * schedule(pace.done(epoch + (number + 0.5) / batches))
-                        if number % _UPDATES_A_SURVEY == 0:
-                            task.follow_nodes()
-                        optimiser.zero_grad()
-                        balanced, reported = task.sums(part, wrapped)
-                        (balanced / (count / group.size)).backward()  # the processes' gradients are averaged
-                        task.add_penalty_gradient()
-                        optimiser.step()
-                        totals, rows = totals + torch.stack([balanced.detach(), reported]), rows + count
-                        pace.tick()
-                        if pace.is_out_of_time:
-                            break
-            except KeyboardInterrupt:
-                if rows and group.size == 1:  # an epoch can be long, so the part that was done counts
-                    yield Step(Score(*(totals / rows).tolist()), pace.done(epoch))
-                raise
-            score = Score(*(group.summed(totals) / rows).tolist())
-            group.agree_on(task.model)  # each has kept its own running statistics
-            if start is not None and not math.isfinite(task.score().balanced):  # a named edge has left its domain
-                assign_weights(task.parameters(), start)
-                optimiser.state.clear()
-                score, lr = task.score(), lr / 2
-            epoch += 1
-            done = pace.done(epoch)
-            interval = -(-round(epoch / done) // _EVIDENCE_UPDATES) if done else 1
-            if epoch % interval == 0 and done < 1 and math.isfinite(score.balanced):
-                estimate_evidence(task, score)
-            moments = optimiser.state_dict()["state"]
-            yield Step(score, done, {"epoch": epoch, "seconds": pace.seconds, "lr": lr, "moments": moments})
-        return "out of time" if pace.is_out_of_time else "out of steps"
-
-
-def _shared(model: torch.nn.Module) -> torch.nn.Module:
-    """Buffers are not sent at each step, which would make every layer derive its tables again."""
-    may_branch = not isinstance(model, KAN) or model.is_edited
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # the argument's new name needs torch 2.13
-        return DistributedDataParallel(
-            model, broadcast_buffers=False, init_sync=False, find_unused_parameters=may_branch
-        )
+        lr = _default_rate(task.model) if self.lr is None else self.lr
+        optimizer = torch.optim.AdamW(task.parameters(), lr, weight_decay=self.weight_decay, fused=True)
+        schedule = FunctionSchedule(optimizer, self.schedule if callable(self.schedule) else _SCHEDULES[self.schedule])
+        return run_epochs(task, schedule, self.epochs, self.batch_size, self.time_limit, state)
 
 
 def _default_rate(model: torch.nn.Module) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.modules.dropout import _DropoutNd
 
@@ -15,6 +16,7 @@ from kanopy.training.lbfgs import LBFGS
 from kanopy.training.levenberg_marquardt import LevenbergMarquardt
 from kanopy.training.losses import UserLoss
 from kanopy.training.task import Optimizer, Task
+from kanopy.training.torch_optimizer import TorchOptimizer
 
 _OPTIMIZERS: dict[str, Any] = {"lm": LevenbergMarquardt, "lbfgs": LBFGS, "adam": Adam}
 _LM_LIMIT = 20_000  # weights; each of its few matrices then takes 3.2 GB
@@ -35,7 +37,9 @@ def choose_optimizer(optimizer: Any, task: Task, grids: Sequence[int]) -> Optimi
             return LevenbergMarquardt()
         needs_batches = not isinstance(task.data, Rows) or any(map(_has_training_mode, model.modules()))
         return Adam() if needs_batches or weights > _LBFGS_WEIGHTS or rows * weights > _LBFGS_WORK else LBFGS()
-    if not isinstance(optimizer, tuple(_OPTIMIZERS.values())):
+    if isinstance(optimizer, torch.optim.Optimizer) or (callable(optimizer) and optimizer not in _OPTIMIZERS.values()):
+        return TorchOptimizer(optimizer)
+    if not isinstance(optimizer, (TorchOptimizer, *_OPTIMIZERS.values())):
         optimizer = _OPTIMIZERS[one_of("optimizer", optimizer, ("auto", *_OPTIMIZERS))]()
     if isinstance(optimizer, LevenbergMarquardt) and obstacle:
         raise ValueError(f"Levenberg-Marquardt {obstacle}; use optimizer='lbfgs' or 'adam'")

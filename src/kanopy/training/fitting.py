@@ -17,7 +17,7 @@ from kanopy.training.checkpoint import Checkpoint
 from kanopy.training.choice import choose_optimizer, could_memorise
 from kanopy.training.data import Data, Feeder, Rows, hold_out, read_data
 from kanopy.training.history import History
-from kanopy.training.identity import chosen_seed, with_captures
+from kanopy.training.identity import chosen_seed, schedule_of
 from kanopy.training.losses import Loss, choose_loss
 from kanopy.training.modes import in_mode
 from kanopy.training.monitor import Callback, Monitor, copy_state
@@ -38,7 +38,7 @@ def fit(
     validation: Any = None,
     weights: Any = None,
     loss: str | Callable[[Tensor, Tensor], Tensor] = "auto",
-    optimizer: str | Optimizer = "auto",
+    optimizer: str | Optimizer | Callable[..., torch.optim.Optimizer] = "auto",
     grids: Sequence[int] | None = None,
     knots: str = "auto",
     smoothing: float | str = "auto",
@@ -63,7 +63,8 @@ def fit(
         loss: "mse", "cross_entropy", or a function of (prediction, targets) that gives the mean loss or one for each
             row. "auto" takes cross-entropy for one whole number a row against several outputs, and for booleans.
         optimizer: "lm", "lbfgs", "adam", or a `LevenbergMarquardt`, `LBFGS` or `Adam` with settings. "auto" takes the
-            first of these that suits the problem and its size.
+            first of these that suits the problem and its size. For any of torch's, pass a function from the parameters
+            to it, or a `TorchOptimizer`.
         grids: numbers of intervals to train a `KAN` on, one after another. Without it, only a first fit moves knots.
         knots: where they go: "auto", "range", "quantiles" or "error", as in `refine`.
         smoothing: the weight of the curves' mean squared curvature, beside a loss of order one. "auto" sets it from
@@ -111,7 +112,7 @@ def fit(
         _check_same_data(group, data, _loaders(x, validation))
         if store:
             store.identify(data=group.each(data.checksum()), validation=group.each(held_out and held_out.checksum()))
-            store.identify(optimizer=method, schedule=with_captures(getattr(method, "schedule", None)), loss=loss)
+            store.identify(optimizer=method, schedule=schedule_of(method), loss=loss)
             store.identify(grids=grids, knots=knots, smoothing=strength, sparsity=sparsity)
             store.identify(adapt=adapt, patience=patience, seed=seed)
         if held_out is None and patience is not None and could_memorise(task, method, grids):

@@ -8,7 +8,7 @@ class History:
     """How a fit went. Each list has an entry for every step, and entry 0 is the model before any step.
 
     Attributes:
-        optimizer: "lm", "lbfgs" or "adam".
+        optimizer: "lm", "lbfgs", "adam" or "torch".
         loss: what `train_loss` and `validation_loss` measure. They are in the targets' own units, with no penalty.
         validation_loss: empty without validation data.
         grid: the most intervals on any edge, or 0 where there are no knots.

@@ -14,7 +14,7 @@ from kanopy.network import KAN
 from kanopy.nn import EdgeLayer
 from kanopy.training.data import Batch, checksum_of
 from kanopy.training.seeding import seeded
-from kanopy.training.task import Task
+from kanopy.training.task import Optimizer, Task
 
 _ROWS, _NUMBERS = 64, 1 << 14  # the most rows to compare on, and about the most outputs
 
@@ -34,9 +34,16 @@ def with_captures(value: Any, depth: int = 3) -> str:
     elif inspect.ismethod(value):
         parts = [value.__func__, value.__self__]
     else:
-        parts = [] if inspect.isclass(value) else list(getattr(value, "__dict__", {}).values())
+        parts = (
+            [] if inspect.isclass(value) or isinstance(value, Module) else list(getattr(value, "__dict__", {}).values())
+        )
     inner = [with_captures(each, depth - 1) for each in parts if depth and not inspect.ismodule(each)]
     return described(value) + (f" on {zlib.crc32(repr(inner).encode())}" if inner else "")
+
+
+def schedule_of(method: Optimizer) -> list[str]:
+    """An optimiser's settings that are functions."""
+    return [with_captures(setting) for setting in vars(method).values() if callable(setting)]
 
 
 def chosen_seed() -> int | None:

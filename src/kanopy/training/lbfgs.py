@@ -34,6 +34,7 @@ class LBFGS:
     """
 
     name: ClassVar[str] = "lbfgs"
+    takes_batches: ClassVar[bool] = False
     steps: int = 100
     tolerance: float = 1e-6
 

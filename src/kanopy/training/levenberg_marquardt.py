@@ -29,6 +29,7 @@ class LevenbergMarquardt:
     """
 
     name: ClassVar[str] = "lm"
+    takes_batches: ClassVar[bool] = False
     steps: int = 100
     tolerance: float = 2e-3
 

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from kanopy.network import KAN, movable_layers
-from kanopy.training.adam import Adam
 from kanopy.training.adaptation import place_knots, scale_unless_trained
 from kanopy.training.evidence import begin_stage
 from kanopy.training.levenberg_marquardt import LevenbergMarquardt
@@ -59,7 +58,7 @@ def _start(
     schedule: list[int | None] = [*grids] or [None] * (is_first or keeps_function)
     if is_first and isinstance(method, LevenbergMarquardt):
         choose_start(model, task, schedule[0], "auto" if knots == "error" else knots)
-    if is_first and len(model.layers) > 1 and not isinstance(method, Adam):  # Adam's stages are never short
+    if is_first and len(model.layers) > 1 and not method.takes_batches:  # whose stages are never short
         schedule.insert(0, schedule[0])  # hidden nodes wander far from where they start, and their knots must follow
     return schedule if schedule and movable_layers(model) else [_STAY]
 

@@ -167,6 +167,7 @@ Steps = Generator[Step, None, str]
 
 class Optimizer(Protocol):
     name: ClassVar[str]
+    takes_batches: ClassVar[bool]
 
     def run(self, task: Task, is_last: bool, state: State | None = None) -> Steps:
         """Train on the present knots. Unless `is_last`, they will move again, so a rough result will do."""

@@ -1,4 +1,4 @@
-"""How far a run of epochs has come."""
+"""The epochs and the time that a run may take."""
 
 import math
 import time
@@ -6,8 +6,8 @@ import time
 from kanopy.training.processes import Group
 
 
-class Pace:
-    """The share done is that of the epochs or of the time, whichever is greater. `seconds` have been spent before."""
+class Budget:
+    """The share used is that of the epochs or of the time, whichever is greater. `seconds` have been spent before."""
 
     def __init__(self, epochs: float, time_limit: float | None, seconds: float, group: Group) -> None:
         self._epochs, self._time_limit, self._group = epochs, time_limit, group
@@ -24,5 +24,5 @@ class Pace:
     def is_out_of_time(self) -> bool:
         return self._time_limit is not None and self.seconds > self._time_limit
 
-    def done(self, epochs: float) -> float:
+    def share_used(self, epochs: float) -> float:
         return 1.0 if self.is_out_of_time else max(epochs / self._epochs, self.seconds / (self._time_limit or math.inf))
