@@ -15,8 +15,8 @@ from support import run_python, uniform
 
 import kanopy as kp
 from kanopy.cli.images import Architecture
-from kanopy.tabular import Table
-from kanopy.tabular.fitting import Dataset
+from kanopy.tables import Table
+from kanopy.tabular.evaluation.fitting import Dataset
 
 FRAME = pd.DataFrame(uniform(150, 2) * [30, 0.01] + [300, 0], columns=["air temp", "dose"]).round(6)
 FRAME["yield"] = (500 + 20 * np.sin(FRAME["air temp"] / 15) + 1000 * FRAME["dose"]).round(4)

@@ -11,7 +11,7 @@ import pytest
 from support import uniform
 
 import kanopy as kp
-from kanopy.training import monitor
+from kanopy.training.monitoring import monitor
 
 TABLE = pd.DataFrame(uniform(60, 1), columns=["x"]).eval("y = 2 * x").to_csv(index=False)
 FIT = "fit t.csv --target y --hidden 0 --networks 1"

@@ -5,7 +5,7 @@ import sympy
 from support import run_python, uniform
 
 import kanopy as kp
-from kanopy.discovery import search
+from kanopy.discovery.search import restarts
 
 
 def sample(text, low, high, rows=500):
@@ -119,14 +119,14 @@ def test_a_seed_repeats_in_a_new_process():
 
 
 def test_ctrl_c_gives_the_best_so_far(monkeypatch):
-    steps = search.Search.steps
+    steps = restarts.Search.steps
 
     def cut_short(self):
         for _ in zip(range(30), steps(self), strict=False):
             yield
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(search.Search, "steps", cut_short)
+    monkeypatch.setattr(restarts.Search, "steps", cut_short)
     x = uniform(200, 2)
     found = kp.discover(x, x[:, 0] + 0.01 * np.sin(40 * x.prod(1)))
     assert found.status == "interrupted"

@@ -5,14 +5,14 @@ import pytest
 import sympy
 from support import uniform
 
-from kanopy.discovery.conversion import from_sympy, in_units, to_sympy
-from kanopy.discovery.machine import FUNCTIONS
-from kanopy.discovery.mutations import Mutations
-from kanopy.discovery.normal_form import Normaliser
-from kanopy.discovery.programs import Program
-from kanopy.discovery.sample import Sample
-from kanopy.discovery.seeds import random_seed
-from kanopy.discovery.spelling import shortest
+from kanopy.discovery.expressions.conversion import from_sympy, in_units, to_sympy
+from kanopy.discovery.expressions.machine import FUNCTIONS
+from kanopy.discovery.expressions.normal_form import Normaliser
+from kanopy.discovery.expressions.programs import Program
+from kanopy.discovery.expressions.sample import Sample
+from kanopy.discovery.search.mutations import Mutations
+from kanopy.discovery.search.seeds import random_seed
+from kanopy.discovery.selection.spelling import shortest
 
 SYMBOLS = sympy.symbols("a b c")
 X = uniform(40, 3) * [0.5, 0.5, 1] + [1, 1, 0]

@@ -103,7 +103,7 @@ def test_without_openmp_one_pool_serves_every_launch(monkeypatch):
 def test_a_damaged_cache_is_compiled_again(tmp_path):
     code = """
         import numpy, torch, kanopy as kp
-        from kanopy.discovery import machine
+        from kanopy.discovery.expressions import machine
         machine._raise_to(numpy.full(1, 3.0), 2.0, out := numpy.empty(1))
         print(out, kp.nn.KANLinear(4, 2, generator=torch.Generator().manual_seed(0))(torch.ones(4)).tolist())
     """

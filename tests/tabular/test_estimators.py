@@ -11,8 +11,8 @@ from support import uniform
 
 import kanopy as kp
 from kanopy import KANClassifier, KANRegressor
-from kanopy.tabular import committee_training
-from kanopy.tabular.committee import Committee, split
+from kanopy.tabular.networks import ensemble_training
+from kanopy.tabular.networks.ensemble import Ensemble, split
 
 BY_CHANCE = {"check_sample_weight_equivalence_on_dense_data": "batches are drawn at random, so equal only on average"}
 
@@ -25,14 +25,14 @@ def test_the_conventions_of_scikit_learn(estimator, check):
 @pytest.mark.parametrize("hidden", [0, 3])
 def test_the_merged_network_is_the_members_mean(hidden):
     x = uniform(50, 4).astype(np.float32)
-    committee = Committee(x, 5, 3, hidden, 2, torch.Generator())
+    ensemble = Ensemble(x, 5, 3, hidden, 2, torch.Generator())
     with torch.no_grad():
-        for parameter in committee.parameters():
+        for parameter in ensemble.parameters():
             parameter.normal_()
-        np.testing.assert_allclose(kp.predict(committee.merged(), x), committee(torch.tensor(x)).mean(1), atol=1e-4)
+        np.testing.assert_allclose(kp.predict(ensemble.merged(), x), ensemble(torch.tensor(x)).mean(1), atol=1e-4)
         if hidden:
-            apart = np.stack([kp.predict(each, x) for each in split(committee.merged(), 3)], 1)
-            np.testing.assert_allclose(apart, committee(torch.tensor(x)), atol=1e-4)
+            apart = np.stack([kp.predict(each, x) for each in split(ensemble.merged(), 3)], 1)
+            np.testing.assert_allclose(apart, ensemble(torch.tensor(x)), atol=1e-4)
 
 
 def test_it_beats_gradient_boosting_on_a_smooth_function():
@@ -156,14 +156,14 @@ def test_a_saved_estimator_is_the_same(tmp_path, kind):
 
 
 def test_ctrl_c_stops_the_caller_but_leaves_a_model(monkeypatch):
-    step, calls = committee_training.adamw, iter(range(200, -1, -1))
+    step, calls = ensemble_training.adamw, iter(range(200, -1, -1))
 
     def interrupted(*arguments, **options):
         if not next(calls):
             raise KeyboardInterrupt
         step(*arguments, **options)
 
-    monkeypatch.setattr(committee_training, "adamw", interrupted)
+    monkeypatch.setattr(ensemble_training, "adamw", interrupted)
     model, x = KANRegressor(random_state=0), uniform(200, 2)
     with pytest.raises(KeyboardInterrupt):
         model.fit(x, x[:, 0])

@@ -15,7 +15,8 @@ from support import run_python, state_of, uniform
 from torch.utils.data import DataLoader, TensorDataset
 
 import kanopy as kp
-from kanopy.training import checkpoint, processes
+from kanopy.training.monitoring import checkpoint
+from kanopy.training.runtime import processes
 
 X = uniform(301, 2)
 Y = np.exp(np.sin(3 * X[:, 0]) + X[:, 1] ** 2) + 0.05 * uniform(301, 1, 1)[:, 0]
@@ -258,7 +259,7 @@ def in_two_processes(*arguments, folder):
 def test_two_processes_with_uneven_shards_train_as_one(tmp_path):
     script = """
 import os, numpy as np, pytest, torch, kanopy as kp
-from kanopy.training.processes import Group
+from kanopy.training.runtime.processes import Group
 x, y = np.load("x.npy"), np.load("y.npy")
 rank, results = int(os.environ["RANK"]), []
 for optimizer in "lm", kp.LBFGS(1), kp.Adam(3, batch_size=51), kp.Adam(1, batch_size=1):

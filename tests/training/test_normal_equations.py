@@ -5,9 +5,9 @@ from support import every_basis, uniform
 from torch.testing import assert_close
 
 import kanopy as kp
-from kanopy.training import linearisation
-from kanopy.training.data import Feeder, read_data
-from kanopy.training.losses import CrossEntropy, SquaredError
+from kanopy.training.objective import linearisation
+from kanopy.training.objective.data import Feeder, read_data
+from kanopy.training.objective.losses import CrossEntropy, SquaredError
 
 
 def dense_jacobian(model, x):

@@ -5,7 +5,7 @@ import torch
 from support import uniform
 
 import kanopy as kp
-from kanopy.training import budget
+from kanopy.training.optimizers import budget
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ from torch import optim
 from torch.optim import lr_scheduler
 
 import kanopy as kp
-from kanopy.training import checkpoint
+from kanopy.training.monitoring import checkpoint
 
 X = torch.tensor(uniform(64, 2))
 Y = (torch.sin(2 * X[:, 0]) + X[:, 1] ** 2).unsqueeze(1)

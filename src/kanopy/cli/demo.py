@@ -24,8 +24,8 @@ def demo(
 def _fit_a_table(out: Path) -> None:
     from sklearn.datasets import load_diabetes
 
-    from kanopy.tabular import Table
-    from kanopy.tabular.fitting import Dataset, fit_table
+    from kanopy.tables import Table
+    from kanopy.tabular.evaluation.fitting import Dataset, fit_table
     from kanopy.tabular.report import fit_report
 
     names = "age", "sex", "body mass index", "blood pressure", "cholesterol", "LDL", "HDL", "cholesterol / HDL"

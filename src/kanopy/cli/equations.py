@@ -32,7 +32,7 @@ def solve(
     separator: options.Separator = None,
 ) -> None:
     """Solve a differential equation, and write the model, its values on a grid, and pictures."""
-    from kanopy import pde, tabular
+    from kanopy import pde, tables
     from kanopy.pde import views
 
     folder = out or Path(f"{path.stem}-solution")
@@ -41,8 +41,8 @@ def solve(
 
     def read_data(source: Path, variables: list[str], unknowns: list[str]) -> Any:
         sources.append(source)
-        reading = decimal, None, encoding, header_row, sheet, separator
-        table = tabular.read_table(source, variables, *reading).without_total()
+        reading = tables.ReadOptions(decimal, None, encoding, header_row, sheet, separator)
+        table = tables.read_table(source, variables, reading).without_total()
         sys.stderr.writelines(f"kanopy: {note}\n" for note in table.notes)
         measured = [name for name in unknowns if table.matches(name)] or unknowns
         return table.numbers(variables), table.frame(dict.fromkeys(measured, "number")).reindex(columns=unknowns)
@@ -59,7 +59,7 @@ def solve(
         outputs.model(model, solution.model)
         print(solution.report(), flush=True)
         columns = zip(problem.variables + problem.unknowns, [*points.T, *solution.predict(points).T], strict=True)
-        tabular.write_csv(dict(columns), table := io.StringIO(), decimal)
+        tables.write_csv(dict(columns), table := io.StringIO(), decimal)
         outputs.content(values, table.getvalue().encode())
         outputs.figure(picture, views.plot_solution(solution))
         outputs.figure(residual, views.plot_residual(solution))

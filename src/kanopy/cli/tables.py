@@ -41,10 +41,12 @@ def fit(
     """Train on a table, and score on a fifth of its rows that is held out."""
     report = report or (out and out.with_name(f"{out.stem}-report.html"))
     check_destinations({"--out": out, "--report": report, "--json": json_path}, path)
-    from kanopy.tabular import read_table
-    from kanopy.tabular.fitting import Dataset, fit_table
+    from kanopy import tables
+    from kanopy.tabular.evaluation.fitting import Dataset, fit_table
 
-    table = read_table(path, [target], decimal, dates, encoding, header_row, sheet, separator)
+    table = tables.read_table(
+        path, [target], tables.ReadOptions(decimal, dates, encoding, header_row, sheet, separator)
+    )
     data = Dataset.of(table, target, task and task.value, ignore or (), keep or (), categories or ())
     del table  # its text takes several times the memory of the values
     print(*data.describe(), sep="\n", flush=True)
@@ -70,21 +72,24 @@ def predict(
     separator: options.Separator = None,
 ) -> None:
     """Print CSV with a row for each row or picture, and the prediction last."""
-    from kanopy import tabular, vision
+    from kanopy import tables, tabular, vision
 
     loaded = tabular.load_predictor(model, unless=vision.ImageClassifier)
     if isinstance(loaded, vision.ImageClassifier):
-        labels, chances = zip(*vision.label_pictures(loaded, paths), strict=True)
-        columns = {"file": list(map(str, paths)), "probability": [round(each, 4) for each in chances], "label": labels}
+        labels, probabilities = zip(*vision.label_pictures(loaded, paths), strict=True)
+        columns = {
+            "file": list(map(str, paths)),
+            "probability": [round(each, 4) for each in probabilities],
+            "label": labels,
+        }
     elif len(paths) > 1:
         raise ValueError(f"{model} takes one table, but got {len(paths)} files")
     else:
-        table = tabular.read_table(
-            paths[0], loaded.names, decimal, dates, encoding, header_row, sheet, separator, len(loaded.kinds)
-        )
+        reading = tables.ReadOptions(decimal, dates, encoding, header_row, sheet, separator)
+        table = tables.read_table(paths[0], loaded.names, reading, len(loaded.kinds))
         columns, notes = tabular.predict_table(loaded, table)
         sys.stderr.writelines(f"kanopy: {note}\n" for note in notes)
-    tabular.write_csv(columns, sys.stdout, decimal)
+    tables.write_csv(columns, sys.stdout, decimal)
 
 
 def report(
@@ -101,14 +106,12 @@ def report(
 ) -> None:
     """Write one offline page on what a model does with a table."""
     check_destinations({"--out": out}, path, model=model, kind="report")
-    from kanopy import store, tabular
+    from kanopy import store, tables, tabular
     from kanopy.tabular.report import table_report
 
     predictor = tabular.Predictor(store.load(model))
-    expected = [*predictor.names, *(target or ())]
-    table = tabular.read_table(
-        path, expected, decimal, dates, encoding, header_row, sheet, separator, len(predictor.kinds)
-    )
+    reading = tables.ReadOptions(decimal, dates, encoding, header_row, sheet, separator)
+    table = tables.read_table(path, [*predictor.names, *(target or ())], reading, len(predictor.kinds))
     with Outputs() as outputs:
         outputs.report(out, table_report(predictor, table, target or ()))
 
@@ -129,9 +132,10 @@ def formula(
 ) -> None:
     """Find the simplest formula for one column of a table of numbers."""
     check_destinations({"--out": out, "--json": json_path}, path)
-    from kanopy import discovery, tabular
+    from kanopy import discovery, tables
 
-    table = tabular.read_table(path, [target], decimal, None, encoding, header_row, sheet, separator).without_total()
+    reading = tables.ReadOptions(decimal, None, encoding, header_row, sheet, separator)
+    table = tables.read_table(path, [target], reading).without_total()
     data = table.samples(target, ignore or ())
     sys.stderr.writelines(f"kanopy: {note}\n" for note in table.notes)
     found = discovery.discover(data.x, data.y, names=data.names, time_limit=time_limit, seed=seed)

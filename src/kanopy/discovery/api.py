@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from kanopy.checks import non_negative
-from kanopy.discovery.machine import FUNCTIONS, Array
+from kanopy.discovery.expressions.machine import FUNCTIONS, Array
+from kanopy.discovery.expressions.sample import Candidate
+from kanopy.discovery.expressions.trees import NATS
 from kanopy.discovery.problem import Problem
 from kanopy.discovery.result import Alternative, Discovery
-from kanopy.discovery.run import Settings
-from kanopy.discovery.sample import Candidate
-from kanopy.discovery.search import Search
-from kanopy.discovery.shapes import Shapes
-from kanopy.discovery.standings import Standings
-from kanopy.discovery.trees import NATS
+from kanopy.discovery.search.restarts import Search
+from kanopy.discovery.search.run import Settings
+from kanopy.discovery.search.shapes import Shapes
+from kanopy.discovery.selection.pareto_front import ParetoFront
 from kanopy.functions import LIBRARY, find_functions
 from kanopy.interrupts import deferred_interrupts
 from kanopy.symbolic import checked_expression
@@ -73,15 +73,15 @@ def discover(
                     break
                 if show and number % 200 == 0:
                     show(
-                        f"{number} formulas fitted, best relative error {search.standings.best().error:.2g}",
+                        f"{number} formulas fitted, best relative error {search.pareto.best().error:.2g}",
                         elapsed / time_limit,
                     )
         except KeyboardInterrupt:
             status = "interrupted"
     with deferred_interrupts() as signals:
         search.end_run()
-        weights, deadline = search.standings.whole.weights, start + 0.98 * time_limit
-        found = _result(problem, _finalists(search.standings), weights, status, start, deadline)
+        weights, deadline = search.pareto.whole.weights, start + 0.98 * time_limit
+        found = _result(problem, _finalists(search.pareto), weights, status, start, deadline)
     return replace(found, status="interrupted") if signals else found
 
 
@@ -110,9 +110,9 @@ def _vocabulary(functions: Iterable[str] | None) -> tuple[list[str], bool]:
     return [each for each in FUNCTIONS if each in kinds], bool(kinds - {*FUNCTIONS, "0", "x"})
 
 
-def _finalists(standings: Standings) -> list[Candidate]:
+def _finalists(pareto: ParetoFront) -> list[Candidate]:
     """The best, some smaller ones that mark the way to it, and the next larger."""
-    front, place = standings.front, standings.front.index(standings.best())
+    front, place = pareto.front, pareto.front.index(pareto.best())
     smaller = np.linspace(place - 1, 0, min(place, _SMALLER)).round().astype(int)
     return [front[place], *(front[each] for each in smaller), *front[place + 1 :][:_LARGER]]
 

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from kanopy.arrays import as_tensor, check_finite, column_names, default_names
 from kanopy.checks import distinct_names, whole_number
-from kanopy.discovery.conversion import from_sympy, in_units
-from kanopy.discovery.machine import Array
+from kanopy.discovery.expressions.conversion import from_sympy, in_units
+from kanopy.discovery.expressions.machine import Array
+from kanopy.discovery.expressions.sample import Sample
+from kanopy.discovery.expressions.trees import Sum
 from kanopy.discovery.result import Alternative
-from kanopy.discovery.rounding import rounding_errors
-from kanopy.discovery.sample import Sample
-from kanopy.discovery.tidying import tidied
-from kanopy.discovery.trees import Sum
+from kanopy.discovery.selection.rounding import rounding_errors
+from kanopy.discovery.selection.tidying import tidied
 from kanopy.symbolic import to_numpy
 
 MIN_ROWS, MAX_INPUTS, LARGEST_VALUE = 10, 30, 1e100

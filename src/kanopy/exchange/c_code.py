@@ -11,7 +11,7 @@ import sympy
 from sympy.codegen import ast
 from sympy.printing.codeprinter import PrintMethodNotImplementedError
 
-from kanopy.exchange.subject import Subject
+from kanopy.exchange.exportable import Exportable
 from kanopy.functions import Function
 from kanopy.kernels import EXPANSIONS
 from kanopy.network import KAN, EditedLayer
@@ -26,9 +26,9 @@ class _Curves(NamedTuple):
     first_sum: int = 0
 
 
-def c_source(subject: Subject, name: str) -> str:
-    _check(subject, name)
-    network, dtype = subject.network, subject.interface.dtype
+def c_source(exportable: Exportable, name: str) -> str:
+    _check(exportable, name)
+    network, dtype = exportable.network, exportable.interface.dtype
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("kanopy.exchange", "."),
         undefined=jinja2.StrictUndefined,
@@ -48,22 +48,22 @@ def c_source(subject: Subject, name: str) -> str:
         network=network,
         curves=[list(_curves(each)) for each in network.layers],
         functions={each: (number, _expression(each, dtype)) for number, each in enumerate(network.functions())},
-        features=subject.features,
-        interface=subject.interface,
+        features=exportable.features,
+        interface=exportable.interface,
     )
 
 
-def _check(subject: Subject, name: str) -> None:
+def _check(exportable: Exportable, name: str) -> None:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,30}", name):
         raise ValueError(f"name must be a letter and then up to 30 letters, digits or underscores, but got {name!r}")
-    if type(subject.network) is not KAN:
+    if type(exportable.network) is not KAN:
         raise ValueError(
-            f"C takes a KAN or an estimator, but the model is a {type(subject.network).__name__}; try ONNX"
+            f"C takes a KAN or an estimator, but the model is a {type(exportable.network).__name__}; try ONNX"
         )
-    for source in subject.features.sources if subject.features else ():
+    for source in exportable.features.sources if exportable.features else ():
         if source.kind != "number":
             raise ValueError(f"C takes only numbers, but the column {source.name!r} is a {source.kind}; export to ONNX")
-    for layer in subject.network.layers:
+    for layer in exportable.network.layers:
         if type(layer) not in (KANLinear, EditedLayer):
             raise ValueError(f"C takes only Kanopy's own layers, but one is a {type(layer).__name__}; export to ONNX")
         for each in _curves(layer):

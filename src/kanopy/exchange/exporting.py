@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from kanopy.checks import one_of
-from kanopy.exchange.subject import Interface, Subject
+from kanopy.exchange.exportable import Exportable, Interface
 from kanopy.store import write_atomically
 
 FORMATS = "onnx", "c"
@@ -37,18 +37,18 @@ def export(
         raise ValueError(f"{path} ends in neither .onnx nor .c, so say which to export to")
     is_c = one_of("to", to or ending, FORMATS) == "c"
     # One signature by default, for a C compiler cannot check a caller in another file.
-    subject = Subject.of(model, dtype or ("float64" if is_c else None))
-    if example is not None and (is_c or subject.features):
+    exportable = Exportable.of(model, dtype or ("float64" if is_c else None))
+    if example is not None and (is_c or exportable.features):
         raise ValueError("example is only for a module that is exported to ONNX")
     if is_c:
         from kanopy.exchange.c_code import c_source
 
-        content = c_source(subject, name).encode()
+        content = c_source(exportable, name).encode()
     elif not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise ValueError("to export to ONNX, install the extra: pip install 'kanopy[onnx]'")
     else:
         from kanopy.exchange.onnx_graph import onnx_model
 
-        content = onnx_model(subject, example).SerializeToString()
+        content = onnx_model(exportable, example).SerializeToString()
     write_atomically(Path(path), content)
-    return subject.interface
+    return exportable.interface

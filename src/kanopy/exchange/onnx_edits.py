@@ -6,8 +6,8 @@ from typing import Any
 import onnx
 from onnx import TensorProto, helper
 
-from kanopy.tabular.features import Source
-from kanopy.tabular.spellings import exact_pattern, key_of, pattern_of
+from kanopy.tables.spellings import exact_pattern, key_of, pattern_of
+from kanopy.tabular.features.encoding import Source
 
 _ONLY_IN_FLOAT32 = {"Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cosh", "Erf", "Sinh", "Tan"}  # in onnxruntime
 

@@ -14,8 +14,8 @@ from torch import Tensor
 
 from kanopy.arrays import as_tensor
 from kanopy.exchange.encoder import Encoder
+from kanopy.exchange.exportable import Exportable
 from kanopy.exchange.onnx_edits import drop_traces, read_categories_as_text, replace_rare_functions
-from kanopy.exchange.subject import Subject
 from kanopy.network import KAN
 from kanopy.nn import EdgeLayer, KANLinear
 from kanopy.vision import ImageClassifier
@@ -26,9 +26,9 @@ _ROWS, _IMAGES = 64, 5  # to check with
 
 
 class _Estimator(torch.nn.Module):
-    def __init__(self, subject: Subject, encoder: Encoder) -> None:
+    def __init__(self, exportable: Exportable, encoder: Encoder) -> None:
         super().__init__()
-        self.encoder, self.network, self.gives = encoder, subject.network, subject.interface.gives
+        self.encoder, self.network, self.gives = encoder, exportable.network, exportable.interface.gives
 
     def forward(self, first: Tensor, codes: Tensor | None = None) -> Tensor:
         y = self.network(self.encoder(first, codes) if self.encoder.numeric else self.encoder(None, first))
@@ -47,17 +47,17 @@ class _FirstOutput(torch.nn.Module):
         return y if isinstance(y, Tensor) else next(iter(y.values() if isinstance(y, dict) else y))
 
 
-def onnx_model(subject: Subject, example: Any) -> onnx.ModelProto:
-    module, encoder = subject.network, subject.features and Encoder(subject.features, subject.dtype)
+def onnx_model(exportable: Exportable, example: Any) -> onnx.ModelProto:
+    module, encoder = exportable.network, exportable.features and Encoder(exportable.features, exportable.dtype)
     for function in (each for part in module.modules() if isinstance(part, KAN) for each in part.functions()):
         if function.numeric is None:
             raise ValueError(f"SciPy computes the function {function.name!r}; for ONNX give it one in PyTorch too")
     if encoder:
-        module, inputs = _Estimator(subject, encoder).eval(), _table_inputs(encoder)
+        module, inputs = _Estimator(exportable, encoder).eval(), _table_inputs(encoder)
     elif example is None:
-        inputs = _own_inputs(module, subject.dtype)
+        inputs = _own_inputs(module, exportable.dtype)
     else:
-        inputs = _given_inputs(example, module, subject.dtype)
+        inputs = _given_inputs(example, module, exportable.dtype)
     opset = _TEXT_OPSET if encoder and encoder.categorical else _OPSET
     model = _traced(module, {name: _resized(each, _TRACED_ROWS) for name, each in inputs.items()}, opset)
     drop_traces(model)
@@ -65,7 +65,7 @@ def onnx_model(subject: Subject, example: Any) -> onnx.ModelProto:
     _check(model, module, inputs)
     if encoder and encoder.categorical:
         read_categories_as_text(model, "codes", "categories", encoder.categorical)
-    onnx.helper.set_model_props(model, {"kanopy": subject.interface.as_json()})
+    onnx.helper.set_model_props(model, {"kanopy": exportable.interface.as_json()})
     return model
 
 

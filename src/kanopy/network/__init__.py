@@ -1,6 +1,6 @@
 """`KAN`, the readable model, and its edits."""
 
-from kanopy.network.access import Place, checked_model, checked_rows, locate, sample_rows, survey
+from kanopy.network.access import Place, checked_model, checked_rows, locate, node_values, sample_rows
 from kanopy.network.attribution import Attribution, attribute
 from kanopy.network.edge import Edge, Units, edge
 from kanopy.network.edge_edits import freeze_edge, set_edge, unfix_symbolic, unfreeze_edge, with_edges
@@ -37,6 +37,7 @@ __all__ = [
     "move_curves",
     "move_knots",
     "named_curve",
+    "node_values",
     "prune",
     "refine",
     "remove_edge",
@@ -44,7 +45,6 @@ __all__ = [
     "sample_rows",
     "set_edge",
     "summary",
-    "survey",
     "unfix_symbolic",
     "unfreeze_edge",
     "widen",

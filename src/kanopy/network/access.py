@@ -82,7 +82,7 @@ class NodeValues(NamedTuple):
         return torch.cat([self.low[[node]], self.sample[:, node].sort().values, self.high[[node]]])
 
 
-def survey(model: KAN, x: Tensor, scanned: slice = slice(None)) -> list[NodeValues]:
+def node_values(model: KAN, x: Tensor, scanned: slice = slice(None)) -> list[NodeValues]:
     """The extremes are those of the `scanned` rows."""
     ends = [[torch.stack(each.aminmax(dim=0)) for each in nodes] for nodes, _ in node_chunks(model, x[scanned])]
     extremes = [torch.cat(layer).cpu().double().aminmax(dim=0) for layer in zip(*ends, strict=True)]

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from kanopy.bases import Basis, GridBasis
-from kanopy.network.access import Place, checked_rows, locate, survey
+from kanopy.network.access import Place, checked_rows, locate, node_values
 from kanopy.network.edge import Edge, Units
 from kanopy.network.kan import KAN
 from kanopy.network.parts import Curve, LayerParts, Named, Special
@@ -78,7 +78,7 @@ def set_edge(model: KAN, x: Any, edge: tuple[int, int, int], curve: Callable[[An
 
 @torch.no_grad()
 def _with_curve(model: KAN, x: Any, place: Place, curve: Callable[[Tensor], Tensor], base_weight: float = 0) -> KAN:
-    values, (i, j) = survey(model, checked_rows(model, x))[place.layer], place.pair
+    values, (i, j) = node_values(model, checked_rows(model, x))[place.layer], place.pair
     data = values.of(i)
     if not curve(data).isfinite().all():
         raise ValueError("the curve is not finite on all the values that the edge takes on x")

@@ -7,7 +7,7 @@ import torch
 
 from kanopy.bases import BSpline, GridBasis
 from kanopy.checks import whole_number
-from kanopy.network.access import checked_rows, survey
+from kanopy.network.access import checked_rows, node_values
 from kanopy.network.kan import KAN
 from kanopy.network.parts import LayerParts
 from kanopy.network.refinement import cover_nodes
@@ -35,7 +35,7 @@ def widen(
         return [*range(old_sums), *[None] * middle, *range(old_sums, count), *[None] * end]
 
     wider = copy.deepcopy(model)
-    cover_nodes(wider.layers[depth - 1], survey(model, rows)[depth - 1], _without_curves(before))
+    cover_nodes(wider.layers[depth - 1], node_values(model, rows)[depth - 1], _without_curves(before))
     before = LayerParts.of(wider.layers[depth - 1])
     shape: list[Any] = [inputs, (sums, products)]
     fresh = KAN(shape, before.basis, before.source.base, seed, product_arity=product_arity).layers[0].to(before.bias)
@@ -49,7 +49,7 @@ def widen(
     wider.layers[depth - 1], wider.layers[depth] = before.layer(), after.layer()
     wider.widths[depth] = len(nodes)
     wider.arities[depth - 1] += [product_arity] * products
-    cover_nodes(wider.layers[depth], survey(wider, rows)[depth], [i for i, old in enumerate(nodes) if old is None])
+    cover_nodes(wider.layers[depth], node_values(wider, rows)[depth], [i for i, old in enumerate(nodes) if old is None])
     return wider
 
 
@@ -67,7 +67,7 @@ def deepen(model: KAN, x: Any, depth: int | None = None) -> KAN:
     """
     rows, last = checked_rows(model, x), len(model.layers)
     depth = last if depth is None else whole_number("depth", depth, 0, last)
-    neighbour, values = model.layers[min(depth, last - 1)], survey(model, rows)[depth]
+    neighbour, values = model.layers[min(depth, last - 1)], node_values(model, rows)[depth]
     old, width, like = neighbour.basis, len(values.low), model.input_shift
     basis = BSpline(old.grid, max(old.degree, 1)) if isinstance(old, GridBasis) else BSpline()
     options: Any = {"generator": torch.Generator(), "dtype": like.dtype, "device": like.device}

@@ -11,7 +11,7 @@ from torch import Tensor
 from kanopy.bases import MAX_GRID, GridBasis
 from kanopy.checks import one_of, whole_number
 from kanopy.devices import to_device
-from kanopy.network.access import NodeValues, checked_rows, checked_targets, sample_rows, survey
+from kanopy.network.access import NodeValues, checked_rows, checked_targets, node_values, sample_rows
 from kanopy.network.kan import KAN
 from kanopy.network.knots import PLACEMENTS, Array, placed, subdivided
 from kanopy.nn import KANLinear
@@ -80,7 +80,7 @@ def move_knots(
 ) -> None:
     """`refine` in place. `nests` splits the present intervals where `grid` is a multiple of their number."""
     errors = _array(row_losses(sample_rows(len(x)))) if placement == "error" and row_losses else None
-    nodes = nodes or survey(model, x)
+    nodes = nodes or node_values(model, x)
     for index, layer in movable_layers(model).items():
         basis: Any = layer.basis
         old, intervals = _array(basis.knots), grid or basis.grid

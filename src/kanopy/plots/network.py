@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from kanopy.arrays import default_names
 from kanopy.checks import distinct_names, whole_number
-from kanopy.network import KAN, Attribution, Edge, LayerParts, Named, attribute, checked_rows, locate, survey
+from kanopy.network import KAN, Attribution, Edge, LayerParts, Named, attribute, checked_rows, locate, node_values
 from kanopy.plots.layouts import Key, Layout, arrange
 
 CURVE_COLOUR, NAMED_COLOUR = "#1f3a5f", "#d1495b"
@@ -79,7 +79,11 @@ class _View:
     """What is drawn: the nodes that score highest, and the edges among them."""
 
     def __init__(self, model: KAN, x: torch.Tensor, names: Any, output_names: Any) -> None:
-        self.model, self.values, self.parts = model, survey(model, x), [LayerParts.of(each) for each in model.layers]
+        self.model, self.values, self.parts = (
+            model,
+            node_values(model, x),
+            [LayerParts.of(each) for each in model.layers],
+        )
         scores: Attribution = attribute(model, x)
         ranked = [np.argsort(-each, kind="stable")[:_MOST_NODES].tolist() for each in scores.nodes]
         self.shown = [sorted(each) for each in ranked]

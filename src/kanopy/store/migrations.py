@@ -9,7 +9,10 @@ Header = dict[str, Any]
 
 def _to_format_4(header: Header) -> Header:
     """A backend is no longer saved, and an estimator's columns say how their cells were written."""
-    for source in header["estimator"]["state"]["features"]["sources"] if header.get("estimator") else ():
+    state = header["estimator"]["state"] if header.get("estimator") else None
+    if state:
+        state["ensemble"] = state.pop("committee")
+    for source in state["features"]["sources"] if state else ():
         source["notation"] = {
             "decimal": source.pop("decimal"),
             "is_day_first": source.pop("is_day_first"),

@@ -10,7 +10,17 @@ from torch import Tensor
 from kanopy.arrays import as_tensor
 from kanopy.devices import float64_device
 from kanopy.functions import Function, find_functions
-from kanopy.network import KAN, EditedLayer, LayerParts, Named, Place, checked_rows, sample_rows, survey, with_edges
+from kanopy.network import (
+    KAN,
+    EditedLayer,
+    LayerParts,
+    Named,
+    Place,
+    checked_rows,
+    node_values,
+    sample_rows,
+    with_edges,
+)
 from kanopy.symbolic.matching import Match
 from kanopy.symbolic.naming import ranked_matches
 from kanopy.training import fit, predict
@@ -66,7 +76,7 @@ class _Search:
         self._choices: dict[Place, list[Function]] = {}  # for each edge named here, the functions that fitted its curve
 
     def _matches(self, model: KAN, places: list[Place], functions: list[Function] | None = None) -> list[list[Match]]:
-        nodes = survey(model, self._x)
+        nodes = node_values(model, self._x)
         return [
             ranked_matches(model, each, nodes[each.layer].of(each.pair[0]), functions or self._functions)
             for each in places
@@ -76,7 +86,7 @@ class _Search:
         model = with_edges(model, {place: Named(*each[:2]) for place, each in matches.items()})
         try:
             loss = _train(model, *self._sample, _TRIAL_STEPS)
-            survey(model, self._x)
+            node_values(model, self._x)
         except ValueError:  # a later edge has left its domain
             return _Trial(math.inf, model)
         edited = (each.named.functions.values() for each in model.layers if isinstance(each, EditedLayer))

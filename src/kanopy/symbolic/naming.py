@@ -19,7 +19,7 @@ from kanopy.network import (
     checked_rows,
     locate,
     named_curve,
-    survey,
+    node_values,
     with_edges,
 )
 from kanopy.symbolic.matching import POINTS, Match, match_curve
@@ -93,7 +93,7 @@ def fix_symbolic(
 
 
 def _points(model: KAN, x: Any, place: Place) -> Tensor:
-    return survey(model, checked_rows(model, x, 2))[place.layer].of(place.pair[0])
+    return node_values(model, checked_rows(model, x, 2))[place.layer].of(place.pair[0])
 
 
 def ranked_matches(model: KAN, place: Place, values: Tensor, functions: Sequence[Function]) -> list[Match]:

@@ -18,13 +18,13 @@ from kanopy.checks import whole_number
 from kanopy.devices import float64_device
 from kanopy.interrupts import deferred_interrupts
 from kanopy.network import KAN, attribute, sample_rows
-from kanopy.tabular.committee import split
-from kanopy.tabular.committee_training import Examples, Plan, train_committee
-from kanopy.tabular.feature_learning import MAX_FEATURES, learn_features
-from kanopy.tabular.features import Features
-from kanopy.tabular.frames import in_pandas
-from kanopy.tabular.numbers import Array
-from kanopy.tabular.single_network import single_network, train_single
+from kanopy.tables.frames import in_pandas
+from kanopy.tables.numbers import Array
+from kanopy.tabular.features.encoding import Features
+from kanopy.tabular.features.learning import MAX_FEATURES, learn_features
+from kanopy.tabular.networks.ensemble import split
+from kanopy.tabular.networks.ensemble_training import Examples, Plan, train_ensemble
+from kanopy.tabular.networks.single_network import single_network, train_single
 from kanopy.training import find_device
 
 MAX_OUTPUTS = 100
@@ -81,7 +81,7 @@ class KANEstimator(BaseEstimator):
     @property
     def networks_(self) -> list[KAN]:
         check_is_fitted(self)
-        members, hidden = self._committee
+        members, hidden = self._ensemble
         is_mean = members > 1 and self.network_.shape()[1:-1] == [members * hidden]
         is_whole = not (
             self.network_.is_edited or self.network_.columns or len(self.network_.layers[-1].basis.knots) > 1
@@ -137,15 +137,15 @@ class KANEstimator(BaseEstimator):
         self.features_, x = learn_features(frame, names, values, weights, seed, is_scaled=members > 1)
         examples = Examples(x, targets, weights, outputs)
         if members == 1:
-            network, self._committee = single_network(examples, hidden, grid, seed), (1, 0)
+            network, self._ensemble = single_network(examples, hidden, grid, seed), (1, 0)
             is_interrupted = (
                 train_single(network.to(float64_device(device)), examples, seed, bool(self.verbose)).status
                 == "interrupted"
             )
         else:
             plan = Plan.for_table(examples, members, hidden, grid, steps)
-            network, is_interrupted = train_committee(examples, plan, seed, bool(self.verbose), device)
-            self._committee = members, plan.hidden
+            network, is_interrupted = train_ensemble(examples, plan, seed, bool(self.verbose), device)
+            self._ensemble = members, plan.hidden
         network.cpu().input_names = self.features_.names()
         with deferred_interrupts() as signals:
             self.feature_importances_ = importances(network, x, self.features_.owners(), frame.shape[1])
@@ -169,7 +169,7 @@ class KANEstimator(BaseEstimator):
             "settings": settings | {"verbose": bool(self.verbose), "device": str(self.device)},
             "features": self.features_.as_json(),
             "has_names": hasattr(self, "feature_names_in_"),
-            "committee": self._committee,
+            "ensemble": self._ensemble,
             "importances": self.feature_importances_.tolist(),
         }
 
@@ -177,7 +177,7 @@ class KANEstimator(BaseEstimator):
     def from_parts(cls, network: KAN, saved: dict[str, Any]) -> Self:
         self = cls(**saved["settings"])
         self.network_, self.features_ = network, Features.from_json(saved["features"])
-        self._committee, self.feature_importances_ = tuple(saved["committee"]), np.array(saved["importances"])
+        self._ensemble, self.feature_importances_ = tuple(saved["ensemble"]), np.array(saved["importances"])
         self.n_features_in_ = len(self.features_.sources)
         if saved["has_names"]:
             self.feature_names_in_ = np.array([each.name for each in self.features_.sources], object)

@@ -10,11 +10,11 @@ import torch
 
 from kanopy.network import KAN
 from kanopy.store import load_with
-from kanopy.tabular.cells import Notation
-from kanopy.tabular.columns import Kind, as_labels
-from kanopy.tabular.features import Features
-from kanopy.tabular.numbers import Array, amount
-from kanopy.tabular.tables import Table
+from kanopy.tables.cells import Notation
+from kanopy.tables.columns import Kind, as_labels
+from kanopy.tables.numbers import Array, amount
+from kanopy.tables.table import Table
+from kanopy.tabular.features.encoding import Features
 from kanopy.training import predict
 
 

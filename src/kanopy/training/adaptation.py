@@ -5,12 +5,12 @@ import math
 import torch
 from torch import Tensor
 
-from kanopy.network import KAN, EditedLayer, move_knots, survey
+from kanopy.network import KAN, EditedLayer, move_knots, node_values
 from kanopy.nn import KANLinear
-from kanopy.training.data import Rows
-from kanopy.training.losses import CrossEntropy, SquaredError, spread
-from kanopy.training.monitor import copy_state
-from kanopy.training.task import Task
+from kanopy.training.monitoring.monitor import copy_state
+from kanopy.training.objective.data import Rows
+from kanopy.training.objective.losses import CrossEntropy, SquaredError, spread
+from kanopy.training.objective.task import Task
 
 _FIRST_ROWS = 1000  # on which choices before the first step are made
 
@@ -22,7 +22,7 @@ def _spread_rows(rows: Rows) -> Rows:
 @torch.no_grad()
 def scale_unless_trained(model: KAN, task: Task) -> bool:
     """Set the scalings, unless the model has a function that they would spoil. Returns whether it has."""
-    batch, state = _spread_rows(task.data.survey()).batch(), copy_state(model)
+    batch, state = _spread_rows(task.data.sample()).batch(), copy_state(model)
     order = torch.randperm(len(batch.targets), generator=torch.Generator().manual_seed(0))
     outputs, (input_shift, input_scale) = batch.through(model), (state["input_shift"], state["input_scale"])
     _set_scalings(model, task)
@@ -45,7 +45,7 @@ def scale_unless_trained(model: KAN, task: Task) -> bool:
 def _set_scalings(model: KAN, task: Task) -> None:
     """A frozen layer or a hand-made edge is meant for the units that it has, so those scalings stay."""
     needs_units = [isinstance(each, EditedLayer) and each.needs_its_units for each in model.layers]
-    rows = task.data.survey()
+    rows = task.data.sample()
     if model.layers[0].coefficients.requires_grad and not any(needs_units):
         _scale_inputs(model, rows)
     if model.layers[-1].coefficients.requires_grad and not (needs_units[-1] or isinstance(task.loss, CrossEntropy)):
@@ -65,7 +65,7 @@ def _rescale_last_layer(model: KAN, task: Task) -> None:
         or not all(each.requires_grad for each in layer.parameters())
     ):
         return
-    batch = _spread_rows(task.data.survey()).batch()
+    batch = _spread_rows(task.data.sample()).batch()
     outputs = batch.through(model)
     if isinstance(task.loss, SquaredError):
         shift, scale = (each.to(outputs) for each in spread(batch.targets.reshape(outputs.shape)))
@@ -123,14 +123,16 @@ def _scale_outputs(model: KAN, task: Task, rows: Rows) -> None:
 
 
 def place_knots(model: KAN, task: Task, grid: int | None, placement: str) -> None:
-    rows = task.data.survey()
+    rows = task.data.sample()
 
     def row_losses(index: Tensor) -> Tensor:
         batch = rows.batch(index)
         losses = task.loss.balanced(model(*batch.inputs), batch.targets).abs()
         return losses if batch.weights is None else losses * batch.weights
 
-    nodes = survey(model, rows.inputs[0], task.group.share(len(rows)) if len(rows) >= task.group.size else slice(None))
+    nodes = node_values(
+        model, rows.inputs[0], task.group.share(len(rows)) if len(rows) >= task.group.size else slice(None)
+    )
     for index, extremes in enumerate(zip(*task.group.each([each[:2] for each in nodes]), strict=True)):
         lows, highs = map(torch.stack, zip(*extremes, strict=True))
         nodes[index] = nodes[index]._replace(low=lows.amin(0), high=highs.amax(0))

@@ -13,21 +13,21 @@ from torch.utils.data import DataLoader, DistributedSampler
 from kanopy.checks import non_negative, one_of, whole_number
 from kanopy.network import KAN, PLACEMENTS, checked_grids, movable_layers
 from kanopy.nn import EdgeLayer
-from kanopy.training.checkpoint import Checkpoint
-from kanopy.training.choice import choose_optimizer, could_memorise
-from kanopy.training.data import Data, Feeder, Rows, hold_out, read_data
-from kanopy.training.history import History
-from kanopy.training.identity import chosen_seed, schedule_of
-from kanopy.training.losses import Loss, choose_loss
-from kanopy.training.modes import in_mode
-from kanopy.training.monitor import Callback, Monitor, copy_state
-from kanopy.training.processes import ALONE, Group, join
-from kanopy.training.progress import progress_bar
-from kanopy.training.seeding import global_generators, seeded
-from kanopy.training.smoothing import Smoothing
-from kanopy.training.sparsity import Sparsity
+from kanopy.training.monitoring.checkpoint import Checkpoint
+from kanopy.training.monitoring.history import History
+from kanopy.training.monitoring.identity import chosen_seed, schedule_of
+from kanopy.training.monitoring.monitor import Callback, Monitor, copy_state
+from kanopy.training.monitoring.progress import progress_bar
+from kanopy.training.objective.data import Data, Feeder, Rows, hold_out, read_data
+from kanopy.training.objective.losses import Loss, choose_loss
+from kanopy.training.objective.smoothing import Smoothing
+from kanopy.training.objective.sparsity import Sparsity
+from kanopy.training.objective.task import Optimizer, Task, probe
+from kanopy.training.optimizers.choice import choose_optimizer, could_memorise
+from kanopy.training.runtime.modes import in_mode
+from kanopy.training.runtime.processes import ALONE, Group, join
+from kanopy.training.runtime.seeding import global_generators, seeded
 from kanopy.training.stages import train, working_precision
-from kanopy.training.task import Optimizer, Task, probe
 
 
 def fit(
@@ -116,7 +116,7 @@ def fit(
             store.identify(grids=grids, knots=knots, smoothing=strength, sparsity=sparsity)
             store.identify(adapt=adapt, patience=patience, seed=seed)
         if held_out is None and patience is not None and could_memorise(task, method, grids):
-            data, held_out = hold_out(data.survey())
+            data, held_out = hold_out(data.sample())
             task = Task(model, data, criterion, Smoothing(model, strength, len(data)), group=group)
         task.adapts, task.generator = adapt, generators[0]
         if non_negative("sparsity", sparsity):
@@ -163,10 +163,10 @@ def _check_same_data(group: Group, data: Data, loaders: list[DataLoader[Any]]) -
 
 
 def _checked_loss(loss: Any, data: Data, held_out: Data | None, needs_rows: bool) -> Loss:
-    criterion = choose_loss(loss, probe(data), data.survey().targets, needs_rows)
+    criterion = choose_loss(loss, probe(data), data.sample().targets, needs_rows)
     for name, each in ("y", data), ("validation y", held_out):
         if each is not None:
-            criterion.check(probe(each), each.survey().targets, name)
+            criterion.check(probe(each), each.sample().targets, name)
     return criterion
 
 

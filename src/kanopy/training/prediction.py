@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from torch.nn import Module
 from torch.utils.data import DataLoader
 
-from kanopy.training.data import Feeder
-from kanopy.training.modes import in_mode
+from kanopy.training.objective.data import Feeder
+from kanopy.training.runtime.modes import in_mode
 
 
 @torch.no_grad()

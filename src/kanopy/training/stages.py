@@ -7,11 +7,11 @@ from typing import Any
 
 from kanopy.network import KAN, movable_layers
 from kanopy.training.adaptation import place_knots, scale_unless_trained
-from kanopy.training.evidence import begin_stage
-from kanopy.training.levenberg_marquardt import LevenbergMarquardt
-from kanopy.training.monitor import FINAL_STATUSES, Monitor, copy_state
+from kanopy.training.monitoring.monitor import FINAL_STATUSES, Monitor, copy_state
+from kanopy.training.objective.evidence import begin_stage
+from kanopy.training.objective.task import Optimizer, Score, Task
+from kanopy.training.optimizers.levenberg_marquardt import LevenbergMarquardt
 from kanopy.training.starts import choose_start
-from kanopy.training.task import Optimizer, Score, Task
 
 _STAY = 0  # in place of a number of intervals: the knots do not move
 

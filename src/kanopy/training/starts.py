@@ -12,10 +12,10 @@ from typing import Any
 import torch
 
 from kanopy.network import KAN, move_knots
-from kanopy.training.data import Rows
-from kanopy.training.levenberg_marquardt import LevenbergMarquardt
-from kanopy.training.smoothing import Smoothing
-from kanopy.training.task import Task, flat_weights
+from kanopy.training.objective.data import Rows
+from kanopy.training.objective.smoothing import Smoothing
+from kanopy.training.objective.task import Task, flat_weights
+from kanopy.training.optimizers.levenberg_marquardt import LevenbergMarquardt
 
 _STARTS = 5
 _STEPS = 10
@@ -37,7 +37,7 @@ def choose_start(model: KAN, task: Task, grid: int | None, placement: str) -> No
         return
     # Seeded by the weights, so that the model's own seed decides everything.
     generator = torch.Generator().manual_seed(zlib.crc32(flat_weights(task.parameters()).cpu().numpy().tobytes()))
-    rows: Rows = task.data.survey()
+    rows: Rows = task.data.sample()
     if len(rows) > _ROWS:
         rows = rows.select(torch.randint(len(rows), (_ROWS,), generator=generator))
     candidates, group = [copy.deepcopy(model) for _ in range(_STARTS)], task.group

@@ -98,8 +98,9 @@ def label_pictures(model: ImageClassifier, paths: Sequence[Path]) -> list[tuple[
     (black, white), answers = model.pixel_range, []
     for start in range(0, len(paths), _PICTURES_AT_ONCE):
         shares = read_pictures(paths[start : start + _PICTURES_AT_ONCE], model.shape) / np.float32(255)
-        chances, labels = torch.from_numpy(predict(model, black + (white - black) * shares)).softmax(1).max(1)
+        probabilities, labels = torch.from_numpy(predict(model, black + (white - black) * shares)).softmax(1).max(1)
         answers += [
-            (model.classes[label], chance) for label, chance in zip(labels.tolist(), chances.tolist(), strict=True)
+            (model.classes[label], probability)
+            for label, probability in zip(labels.tolist(), probabilities.tolist(), strict=True)
         ]
     return answers

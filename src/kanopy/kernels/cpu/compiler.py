@@ -12,11 +12,11 @@ from numba import types
 from numba.core import event
 from numba.core.registry import cpu_target
 
-from kanopy.kernels.cpu import backward, forward, gauss_newton, locators
 from kanopy.kernels.cpu.caching import cached_cfunc
 from kanopy.kernels.cpu.job import Schedule, Variant
-from kanopy.kernels.cpu.language import LOCATOR, OPTIONS, read_job
-from kanopy.kernels.cpu.simd import Pointer, claim
+from kanopy.kernels.cpu.primitives.language import LOCATOR, OPTIONS, read_job
+from kanopy.kernels.cpu.primitives.simd import Pointer, claim
+from kanopy.kernels.cpu.stages import backward, forward, gauss_newton, locators
 
 _LOCATORS = {"Table": locators.locate_table, "Recurrence": locators.locate_recurrence, "Bumps": locators.locate_bumps}
 _KERNELS = {
@@ -28,7 +28,7 @@ _KERNELS = {
 }
 _JOB_OFFSET = len(Schedule._fields)
 # Numba notices changes only in the file of the outermost function, so cached code is named after all the sources.
-_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
 
 
 @cache

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kanopy.tabular.cells import Column
-from kanopy.tabular.dates import clocks
-from kanopy.tabular.numbers import Array
+from kanopy.tables.cells import Column
+from kanopy.tables.dates import clocks
+from kanopy.tables.numbers import Array
 from kanopy.tabular.predictors import Predictor
 
 _POINTS, _CATEGORIES = 48, 12

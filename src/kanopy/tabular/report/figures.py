@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from kanopy.tabular.numbers import Array
+from kanopy.tables.numbers import Array
 from kanopy.tabular.report.effects import Effect
 
 COLOURS = ("#1f5fa8", "#d1495b", "#2a9d6f", "#e08e0b", "#7b4fb5", "#00a0b0", "#8c564b", "#d660b5", "#666666", "#9aa020")

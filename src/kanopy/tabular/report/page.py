@@ -10,17 +10,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from kanopy.network import sample_rows
 from kanopy.plots import plot
 from kanopy.symbolic import formula, to_text
-from kanopy.tabular.cells import NO_VALUE, Column
-from kanopy.tabular.columns import UNKNOWN, as_labels
+from kanopy.tables.cells import NO_VALUE, Column
+from kanopy.tables.columns import UNKNOWN, as_labels
+from kanopy.tables.numbers import Array
+from kanopy.tables.spellings import key_of
+from kanopy.tables.table import Table
 from kanopy.tabular.estimators import importances
-from kanopy.tabular.fitting import TableFit
-from kanopy.tabular.numbers import Array
+from kanopy.tabular.evaluation.fitting import TableFit
+from kanopy.tabular.evaluation.scores import Scores, classification_scores, regression_scores, shown
 from kanopy.tabular.predictors import Predictor
 from kanopy.tabular.report.effects import effect_of
 from kanopy.tabular.report.figures import COLOURS, address, effect_figure, report_style, residual_figures, shared_limits
-from kanopy.tabular.scores import Scores, classification_scores, regression_scores, shown
-from kanopy.tabular.spellings import key_of
-from kanopy.tabular.tables import Table
 
 _EFFECTS, _IMPORTANCES, _CLASSES, _TARGETS = 18, 30, 20, 4  # the most that are shown
 _DOTS, _NETWORK_ROWS = 5000, 500

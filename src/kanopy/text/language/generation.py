@@ -15,7 +15,7 @@ def generate(
 ) -> str:
     """The `length` characters that follow the prompt. With no prompt, it starts as after a line's end.
 
-    A `temperature` of 1 draws from the model's own chances, and 0 always takes the likeliest character.
+    A `temperature` of 1 draws from the model's own probabilities, and 0 always takes the likeliest character.
     """
     if not isinstance(model, LanguageModel):
         raise ValueError(f"only a language model generates text, but the model is a {type(model).__name__}")

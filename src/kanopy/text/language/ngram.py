@@ -67,20 +67,20 @@ class NGram(LanguageModel):
 
     def advance(self, tokens: Tensor, state: Any = None) -> tuple[Tensor, Any]:
         seen, letters = (tokens if state is None else torch.cat([state, tokens], 1)).long(), len(self.alphabet)
-        chances = self.levels[0].shares.new_full((seen.numel(), letters), 1 / letters)
+        probabilities = self.levels[0].shares.new_full((seen.numel(), letters), 1 / letters)
         contexts = torch.zeros_like(seen)  # the place of the string that ends at each position, or -1 if it is new
         for length, level in enumerate(self.levels):
             starts, ends = (torch.searchsorted(level.keys, (contexts.flatten() + step) * letters) for step in (0, 1))
             rows = torch.repeat_interleave(ends - starts)
             strings = torch.arange(len(rows), device=rows.device) + (ends - (ends - starts).cumsum(0))[rows]
             shares = level.shares[strings]
-            chances *= 1 - shares.new_zeros(len(chances)).index_add_(0, rows, shares).unsqueeze(1)
-            chances[rows, level.keys[strings] % letters] += shares
+            probabilities *= 1 - shares.new_zeros(len(probabilities)).index_add_(0, rows, shares).unsqueeze(1)
+            probabilities[rows, level.keys[strings] % letters] += shares
             before = torch.nn.functional.pad(contexts, (1, -1), value=-1 if length else 0)
             places = torch.searchsorted(level.keys, wanted := before * letters + seen).clamp(max=len(level.keys) - 1)
             contexts = places.where(level.keys[places] == wanted, -1)
-        chances = chances.view(*seen.shape, letters)[:, seen.shape[1] - tokens.shape[1] :]
-        return chances.clamp(min=torch.finfo(chances.dtype).tiny).log(), seen[:, -self.order :]
+        probabilities = probabilities.view(*seen.shape, letters)[:, seen.shape[1] - tokens.shape[1] :]
+        return probabilities.clamp(min=torch.finfo(probabilities.dtype).tiny).log(), seen[:, -self.order :]
 
     def config(self) -> dict[str, Any]:
         return {"alphabet": self.alphabet, "sizes": self.sizes}

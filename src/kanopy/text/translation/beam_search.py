@@ -23,19 +23,19 @@ def beam_search(model: Translator, source: Tensor, beam: int) -> list[list[int]]
     written, scores = source.new_full((len(source), 1), START), torch.zeros(len(source), device=device)
     while len(owners):
         features, state = model.write(written[:, -1:], state)
-        chances = model.logits(features[:, 0]).float().log_softmax(1)
-        chances[:, [PADDING, UNKNOWN, START] + [END] * (written.shape[1] == 1)] = -math.inf
-        chances[longest[owners] <= written.shape[1], END + 1 :] = -math.inf
-        chances, pieces = chances.topk(min(beam, chances.shape[1]))
+        log_probabilities = model.logits(features[:, 0]).float().log_softmax(1)
+        log_probabilities[:, [PADDING, UNKNOWN, START] + [END] * (written.shape[1] == 1)] = -math.inf
+        log_probabilities[longest[owners] <= written.shape[1], END + 1 :] = -math.inf
+        log_probabilities, pieces = log_probabilities.topk(min(beam, log_probabilities.shape[1]))
 
-        offers = scores.new_full((len(source), beam, chances.shape[1]), -math.inf)
-        offers[owners, ranks] = scores.unsqueeze(1) + chances
+        offers = scores.new_full((len(source), beam, log_probabilities.shape[1]), -math.inf)
+        offers[owners, ranks] = scores.unsqueeze(1) + log_probabilities
         offers, places = offers.flatten(1).topk(beam)
         firsts = torch.searchsorted(owners, torch.arange(len(source), device=device))
         owners, taken = (offers.isfinite() & (torch.arange(beam, device=device) < room.unsqueeze(1))).nonzero().T
         scores, places = offers[owners, taken], places[owners, taken]
-        parents = firsts[owners] + places // chances.shape[1]
-        written = torch.cat([written[parents], pieces[parents, places % chances.shape[1]].unsqueeze(1)], 1)
+        parents = firsts[owners] + places // log_probabilities.shape[1]
+        written = torch.cat([written[parents], pieces[parents, places % log_probabilities.shape[1]].unsqueeze(1)], 1)
 
         ends = written[:, -1] == END
         for owner, score, whole in zip(*(each[ends].tolist() for each in (owners, scores, written)), strict=True):

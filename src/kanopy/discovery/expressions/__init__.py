@@ -1,0 +1,1 @@
+"""Formulas as trees and as compiled programs, and the fit of their constants."""

@@ -1,0 +1,63 @@
+"""Between trees and SymPy."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+import sympy
+
+from kanopy.discovery.expressions.machine import FUNCTIONS
+from kanopy.discovery.expressions.trees import GROUP, INPUT, Factor, Sum, Term
+from kanopy.functions import LIBRARY
+
+
+def to_sympy(tree: Sum, symbols: Sequence[Any]) -> Any:
+    def factor(kind: str, argument: Any, power: Any) -> Any:
+        inner = symbols[argument] if kind is INPUT else to_sympy(argument, symbols)
+        return (LIBRARY[kind].expression(inner) if kind in FUNCTIONS else inner) ** power
+
+    return sympy.Add(*(sympy.Mul(coefficient, *(factor(*each) for each in factors)) for coefficient, factors in tree))
+
+
+def from_sympy(expression: Any, names: Sequence[str]) -> Sum:
+    def term(product: Any) -> Term:
+        constant, rest = (
+            product.as_independent(*product.free_symbols, as_Add=False) if product.free_symbols else (product, 1)
+        )
+        if not constant.is_real:
+            raise ValueError(f"the expression holds {constant}, which is not a finite real number")
+        return Term(float(constant), () if rest == 1 else tuple(map(factor, sympy.Mul.make_args(rest))))
+
+    def factor(part: Any) -> Factor:
+        base, power = part.args if part.is_Pow else (part, sympy.S.One)
+        if power.free_symbols:
+            return Factor("exp", from_sympy(power * sympy.log(base), names))
+        power = int(power) if power.is_Integer else Fraction(power.p, 2) if (2 * power).is_Integer else float(power)
+        if base.is_Symbol:
+            if base.name not in names:
+                raise ValueError(f"the expression holds {base.name!r}, but the inputs are {list(names)}")
+            return Factor(INPUT, names.index(base.name), power)
+        if isinstance(base, sympy.acos):
+            base = sympy.pi / 2 - sympy.asin(*base.args)
+        if not base.is_Function:
+            return Factor(GROUP, from_sympy(base, names), power)
+        if base.func.__name__.lower() not in FUNCTIONS:
+            raise ValueError(
+                f"only powers and {', '.join(FUNCTIONS)} can be fitted, but the expression holds {base.func}"
+            )
+        return Factor(base.func.__name__.lower(), from_sympy(base.args[0], names), power)
+
+    return tuple(map(term, sympy.Add.make_args(expression)))
+
+
+def in_units(tree: Sum, scales: Sequence[float], gain: float = 1.0) -> Sum:
+    """The same formula, times `gain`, for inputs that are `scales` times as large."""
+    terms = []
+    for coefficient, factors in tree:
+        for kind, argument, power in factors:
+            coefficient = coefficient / scales[argument] ** power if kind is INPUT else coefficient
+        inner = (
+            each if each.kind is INPUT else each._replace(argument=in_units(each.argument, scales)) for each in factors
+        )
+        terms.append(Term(float(coefficient * gain), tuple(inner)))
+    return tuple(terms)

@@ -1,0 +1,1 @@
+"""Model selection among the candidates, and the simplification of the chosen ones."""

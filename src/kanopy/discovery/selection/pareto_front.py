@@ -1,0 +1,61 @@
+"""The best formula of each size, as judged on all training rows."""
+
+import math
+from collections.abc import Iterable
+
+from kanopy.discovery.expressions.sample import Candidate, Sample
+from kanopy.discovery.expressions.trees import NATS, Sum, Term
+from kanopy.discovery.selection.noise import Residuals
+
+_CLEAR_GAIN = 10  # nats, for which the rows' weights are changed
+_MOST_REWEIGHINGS = 12
+
+
+def front(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Those that no smaller formula equals, smallest first."""
+    kept: list[Candidate] = []
+    for each in sorted(candidates, key=lambda each: (each.size, each.error)):
+        if not kept or each.error < 0.999 * kept[-1].error:
+            kept.append(each)
+    return kept
+
+
+class ParetoFront:
+    def __init__(self, whole: Sample) -> None:
+        self.whole, self.front, self._reweighings = whole, list[Candidate](), 0
+        self._residuals = Residuals(whole.x, whole.y, whole.exactness * (whole.y.std() or 1))
+        self.enter([])
+
+    def description(self, candidate: Candidate) -> float:
+        """The nats that it takes to write down a formula and its errors. About a third of its size is constants."""
+        return max(len(self.whole.y) - candidate.size / 3, 0) * math.log(candidate.error) + NATS * candidate.size
+
+    def best(self) -> Candidate:
+        return min(self.front, key=self.description)
+
+    def is_exact(self) -> bool:
+        return self.best().error <= self.whole.exactness
+
+    def has_pattern(self) -> bool:
+        return self._residuals.show_a_pattern(self.whole.predict(self.best().tree))
+
+    def enter(self, trees: list[Sum]) -> None:
+        """Refit these formulas, keep those that hold up, and weigh the rows by the noise that the best leave."""
+        self.front = self._with(trees, self.front)
+        while self._reweighings < _MOST_REWEIGHINGS and not self.is_exact():
+            predictions = [(self.whole.predict(each.tree), 2 * NATS * each.size) for each in self.front]
+            now = min(self._residuals.under(each, self.whole.weights).nats + nats for each, nats in predictions)
+            offers = (
+                (noise.nats + nats, noise.weights)
+                for each, nats in predictions
+                for noise in self._residuals.explanations(each)
+            )
+            nats, weights = min(offers, key=lambda offer: offer[0])
+            if not nats < now - _CLEAR_GAIN:
+                return
+            self.whole, self._reweighings = self.whole.reweighted(weights), self._reweighings + 1
+            self.front = self._with([*(each.tree for each in self.front), *trees], [])
+
+    def _with(self, trees: list[Sum], others: list[Candidate]) -> list[Candidate]:
+        fits = (self.whole.fit(each, NATS / len(self.whole.y), 50) for each in [(Term(1.0),), *trees])
+        return front([*others, *filter(None, fits)])

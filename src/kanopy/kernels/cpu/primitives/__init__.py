@@ -1,0 +1,1 @@
+"""Pointers, vectors and copies, in which the kernels are written."""

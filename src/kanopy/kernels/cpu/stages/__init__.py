@@ -1,0 +1,1 @@
+"""The kernels: a locator finds the live basis functions, and a contraction sums them."""

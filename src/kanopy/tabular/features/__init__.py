@@ -1,0 +1,1 @@
+"""Preprocessing: from a table's columns to a network's inputs."""

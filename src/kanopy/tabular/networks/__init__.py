@@ -1,0 +1,1 @@
+"""The estimators' networks and their training: an ensemble, or one sparse network."""

@@ -1,0 +1,1 @@
+"""What follows the steps: the history, early stopping, progress bars and checkpoints."""

@@ -1,0 +1,113 @@
+"""How a checkpoint knows its own fit: by settings where they can be read, and else by values on a few rows."""
+
+import inspect
+import re
+import zlib
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import LayerNorm, Module
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from kanopy.network import KAN
+from kanopy.nn import EdgeLayer
+from kanopy.training.objective.data import Batch, checksum_of
+from kanopy.training.objective.task import Optimizer, Task
+from kanopy.training.runtime.seeding import seeded
+
+_ROWS, _NUMBERS = 64, 1 << 14  # the most rows to compare on, and about the most outputs
+
+
+def described(value: Any) -> str:
+    """The same in every process. Lambdas all have one name, so a function's code counts too."""
+    code = getattr(value, "__code__", None)
+    body = f" {zlib.crc32(code.co_code + described((code.co_consts, code.co_names)).encode())}" if code else ""
+    return re.sub(r" at 0x\w+", "", repr(value)) + body
+
+
+def with_captures(value: Any, depth: int = 3) -> str:
+    """`described`, with all else that a function reads. For a schedule, which may have state and so is not called."""
+    if inspect.isfunction(value):
+        names = inspect.getclosurevars(value)
+        parts = [*names.nonlocals.values(), *names.globals.values(), value.__defaults__, value.__kwdefaults__]
+    elif inspect.ismethod(value):
+        parts = [value.__func__, value.__self__]
+    else:
+        parts = (
+            [] if inspect.isclass(value) or isinstance(value, Module) else list(getattr(value, "__dict__", {}).values())
+        )
+    inner = [with_captures(each, depth - 1) for each in parts if depth and not inspect.ismodule(each)]
+    return described(value) + (f" on {zlib.crc32(repr(inner).encode())}" if inner else "")
+
+
+def schedule_of(method: Optimizer) -> list[str]:
+    """An optimiser's settings that are functions."""
+    return [with_captures(setting) for setting in vars(method).values() if callable(setting)]
+
+
+def chosen_seed() -> int | None:
+    """That of `torch.manual_seed`. One that torch drew by itself is far larger than any that people choose."""
+    return torch.initial_seed() if torch.initial_seed() < 2**32 else None
+
+
+def of_model(model: Module, global_seed: int | None) -> int:
+    """Its structure and its start. A script with no seed draws new weights each time, and is still the same call."""
+    is_deliberate = (isinstance(model, KAN) and model.seed is not None) or any(map(_shows_training, model.modules()))
+    held = [each for each in model.state_dict(keep_vars=True).values() if isinstance(each, Tensor)]
+    if not is_deliberate:  # of another module's frozen weights, it is likelier that they were loaded than drawn
+        held = [each for each in model.parameters() if not (each.requires_grad or isinstance(model, KAN))]
+    kinds = [(each.requires_grad, each.dtype) for each in model.parameters()]
+    numbers = [  # such as a rate of dropout, which no value in evaluation mode would show
+        [each for name, each in sorted(vars(module).items()) if type(each) in (int, float) and not name.startswith("_")]
+        for module in model.modules()
+    ]
+    start = checksum_of(held), None if is_deliberate else global_seed
+    return zlib.crc32(described([model, kinds, numbers, start]).encode())
+
+
+def _shows_training(module: Module) -> bool:
+    """These start with biases of zero. A layer from `kanify` takes its bias over, but starts with no curves."""
+    if isinstance(module, EdgeLayer):
+        return module.bias is not None and bool(module.bias.any() and module.coefficients.any())
+    return isinstance(module, LayerNorm | _BatchNorm) and module.bias is not None and bool(module.bias.any())
+
+
+def _sample(task: Task) -> Batch:
+    """Rows from the lowest target to the highest."""
+    rows = task.data.sample()
+    order = rows.targets.cpu().reshape(len(rows), -1).sum(1).argsort(stable=True)
+    count = min(max(_NUMBERS // rows.batch(slice(2)).through(task.model)[0].numel(), 2), _ROWS, len(rows))
+    return rows.batch(order[torch.linspace(0, len(rows) - 1, count, dtype=torch.float64).long()])
+
+
+def _losses(task: Task, outputs: Tensor, targets: Tensor) -> list[Tensor]:
+    """Against each row's own target and against the opposite row's, so on errors both small and large."""
+    with torch.enable_grad():  # the loss may differentiate the model itself
+        return [task.loss.reported(each, targets).detach() for each in (outputs, outputs.flip(0))]
+
+
+@torch.no_grad()
+def values(task: Task) -> list[Tensor]:
+    with seeded(0, task.data.feeder.device):
+        batch = _sample(task)
+        outputs = batch.through(task.model)
+        return [outputs, *_losses(task, outputs, batch.targets)]
+
+
+@torch.no_grad()
+def what_differs(task: Task, saved: list[Tensor]) -> str | None:
+    """Between the present model and loss, and the `values` that were saved with the same weights."""
+    with seeded(0, task.data.feeder.device):
+        batch = _sample(task)
+        outputs = batch.through(task.model)
+        if not _agree(outputs, saved[0], 1e-3):  # another processor rounds differently
+            return "another model, which gives other outputs with the same weights"
+        losses = _losses(task, saved[0].to(outputs), batch.targets)
+    is_same = all(_agree(ours, theirs, 1e-5) for ours, theirs in zip(losses, saved[1:], strict=True))
+    return None if is_same else "a fit with other loss, which gives other values"
+
+
+def _agree(ours: Tensor, saved: Tensor, tolerance: float) -> bool:
+    size = saved.nan_to_num(0, 0, 0).abs().max().item()
+    return ours.shape == saved.shape and torch.allclose(ours.cpu().to(saved), saved, 0, tolerance * size, True)

@@ -1,0 +1,136 @@
+"""Watches an optimiser's steps: records them, keeps the best weights, and decides when to stop."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from torch import Tensor
+from torch.nn import Module
+
+from kanopy.bases import GridBasis
+from kanopy.training.monitoring.checkpoint import Checkpoint
+from kanopy.training.monitoring.history import History
+from kanopy.training.objective.data import Data
+from kanopy.training.objective.task import Score, Steps, Task
+
+Callback = Callable[[History], Any]
+FINAL_STATUSES = ("stopped by callback", "diverged")
+
+
+class _Snapshot(NamedTuple):
+    step: int
+    measure: float
+    state: dict[str, Any]
+
+
+def copy_state(model: Module) -> dict[str, Any]:
+    return {name: each.clone() if isinstance(each, Tensor) else each for name, each in model.state_dict().items()}
+
+
+class Monitor:
+    """With early stopping, the best weights are those with the lowest validation loss, and they are always kept.
+
+    Otherwise they are those with the lowest training loss, and are kept only if the fit is cut short: a fit that runs
+    its course may rightly end higher, because smoothing raises that loss.
+    """
+
+    _lowest: float  # of this stage
+    _waited: int  # steps since then
+
+    def __init__(
+        self,
+        task: Task,
+        history: History,
+        validation: Data | None,
+        patience: int | None,
+        callbacks: list[Callback],
+        checkpoint: Checkpoint | None,
+    ) -> None:
+        self._task, self._history, self._validation, self._callbacks = task, history, validation, callbacks
+        self._patience = None if validation is None else patience
+        self._start = time.perf_counter()
+        self._best: _Snapshot | None = None
+        self.first = self.latest = Score(math.inf, math.inf)
+        self.checkpoint = checkpoint
+        self.begin_stage()
+
+    def follow(self, steps: Steps, stage: int, schedule: list[int | None]) -> str:
+        """Run the steps of one stage, and return why they ended."""
+        while True:
+            try:
+                step = next(steps)
+            except StopIteration as stop:
+                has_blown_up = self.latest.balanced > 10 * max(abs(self.first.balanced), 1)
+                return "diverged" if has_blown_up else stop.value
+            measure, self._history.progress = self.record(step.score), (stage + step.done) / len(schedule)
+            if not math.isfinite(step.score.balanced):
+                return "diverged"
+            is_due = step.state is not None and self.checkpoint is not None and self.checkpoint.is_due
+            group = self._task.group
+            stops, saves = group.sums(group.together(self._call_back), is_due)  # what one process decides, all do
+            if stops:
+                return "stopped by callback"
+            self._lowest, self._waited = (measure, 0) if measure < self._lowest else (self._lowest, self._waited + 1)
+            if self._patience is not None and self._waited >= self._patience:
+                return "stopped early"
+            if saves:
+                self._save(stage=stage, schedule=schedule, optimizer=step.state)
+
+    def begin_stage(self) -> None:
+        self._lowest, self._waited = math.inf, 0
+
+    def _call_back(self) -> bool:
+        answers = [callback(self._history) for callback in self._callbacks]
+        return any(isinstance(answer, bool | np.bool_ | Tensor) and answer for answer in answers)
+
+    def _save(self, **position: Any) -> None:
+        if self.checkpoint:
+            watch = self._best, self.first, self.latest, self._lowest, self._waited
+            self.checkpoint.save(self._task, {"history": vars(self._history), "watch": watch, **position})
+
+    def resume(self) -> dict[str, Any] | None:
+        """Go back to the checkpoint, if there is one. Callbacks see its history, in case they steer the model by it."""
+        saved = self.checkpoint.saved if self.checkpoint else None
+        if self.checkpoint and saved:
+            state = copy_state(self._task.model)
+            try:
+                self.checkpoint.restore(self._task)
+                vars(self._history).update(saved["history"], status="running")
+                self._call_back()
+                self.checkpoint.compare_values(self._task)
+            except BaseException:
+                self._task.model.load_state_dict(state)
+                raise
+            best, first, latest, self._lowest, self._waited = saved["watch"]
+            self._best, self.first, self.latest = _Snapshot(*best), Score(*first), Score(*latest)
+            self._start -= self._history.seconds
+        return saved
+
+    def record(self, train: Score) -> float:
+        history, model, self.latest = self._history, self._task.model, train
+        validation = None if self._validation is None else self._task.score(self._validation)
+        measure = (train if validation is None or self._patience is None else validation).balanced
+        if self._task.sparsity:  # or the best weights would be those from before the penalty had any effect
+            self._task.follow_nodes()
+            measure += self._task.sparsity.value() / len(self._task.data)
+        if self._best is None:
+            self.first = train
+        if self._best is None or measure < self._best.measure:
+            self._best = _Snapshot(len(history.train_loss), measure, copy_state(model))
+        history.train_loss.append(train.reported)
+        history.validation_loss += [] if validation is None else [validation.reported]
+        history.grid.append(max((each.grid for each in model.modules() if isinstance(each, GridBasis)), default=0))
+        history.kept_step, history.seconds = len(history.grid) - 1, time.perf_counter() - self._start
+        return measure
+
+    def finish(self) -> None:
+        """Leave the model with the weights that it should keep. An exception leaves the status at "running"."""
+        if self._best and (
+            self._patience is not None or self._history.status in ("running", "interrupted", "diverged")
+        ):
+            self._task.model.load_state_dict(self._best.state)
+            self._history.kept_step = self._best.step
+        if self._history.status not in ("running", "interrupted", "stopped by callback"):
+            self._save(stage=None)

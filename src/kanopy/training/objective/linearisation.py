@@ -1,0 +1,133 @@
+"""A KAN's normal equations.
+
+One row's Jacobian for a layer is its basis values times the gradient at the layer's outputs, so one backward pass
+gives the rows of a whole chunk.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import accumulate, pairwise
+
+import torch
+from torch import Tensor
+from torch.nn import Parameter
+
+from kanopy.kernels import Operands, add_gram, jacobian_buffer, write_jacobian
+from kanopy.network import KAN, EditedLayer
+from kanopy.nn import KANLinear
+from kanopy.training.objective.data import Batch, Rows
+from kanopy.training.objective.losses import Loss
+from kanopy.training.runtime.processes import ALONE, Group
+
+_JACOBIAN_NUMBERS = 1 << 20  # held at once by all processes: 8 MB stays in the last-level cache
+
+
+class NormalEquations(ABC):
+    """Sums J'J and J'r over the chunks of a Jacobian that a subclass writes."""
+
+    group: Group = ALONE
+
+    def __init__(self, parameters: Sequence[Parameter], rows: int, backend: str, keeps_all: bool = False) -> None:
+        self.parameters, self._backend = [each for each in parameters if each.requires_grad], backend
+        self.size = sum(each.numel() for each in self.parameters)
+        # The residuals follow the trainable weights as one more column, so that J'J holds J'r. Frozen weights go last.
+        order = [*self.parameters, torch.empty(1), *(each for each in parameters if not each.requires_grad)]
+        ends = [0, *accumulate(each.numel() for each in order)]
+        self.columns = {each: slice(*span) for each, span in zip(order, pairwise(ends), strict=True)}
+        rows = rows if keeps_all else min(rows, max(256, _JACOBIAN_NUMBERS // (ends[-1] * self.group.size)))
+        self.buffer = jacobian_buffer(rows, ends[-1], order[0])
+
+    @abstractmethod
+    def jacobians(self) -> Iterator[Tensor]:
+        """Rows of `buffer`, newly written, with the residuals in column `size`."""
+
+    def bend(self, move: Tensor) -> Tensor | None:
+        """J' times what J failed to predict of the residuals that were last scored, `move` away. It needs all of J."""
+        return None
+
+    def __call__(self) -> tuple[Tensor, Tensor]:
+        """The upper triangle of J'J, and J'r, at the present weights."""
+        gram = self.buffer.new_zeros(self.size + 1, self.size + 1)
+        with _held_still(self.parameters):
+            for jacobian in self.jacobians():
+                add_gram(jacobian[:, : self.size + 1], gram, self._backend)
+        self.group.summed(gram)
+        return gram[:-1, :-1].triu(), gram[:-1, -1]
+
+
+class RowEquations(NormalEquations):
+    """Of a loss on rows of data."""
+
+    def __init__(self, model: KAN, data: Rows, loss: Loss, group: Group = ALONE) -> None:
+        self._model, self._data, self._loss, self.group = model, data.share(group)[0], loss, group
+        super().__init__(list(model.parameters()), len(data), model.layers[0].backend)
+
+    def jacobians(self) -> Iterator[Tensor]:
+        for batch in self._data.chunks(len(self.buffer)):
+            yield from self._jacobians(batch)
+
+    def _jacobians(self, batch: Batch) -> Iterator[Tensor]:
+        """One matrix for each of the residuals that a row has."""
+        layers = self._model.layers
+        with torch.enable_grad():
+            nodes, sums = self._model.nodes_and_sums(batch.inputs[0].detach().requires_grad_())
+        with torch.no_grad():
+            residuals, directions = self._loss.linearised(self._model.raw_outputs(nodes[-1]), batch.targets)
+        directions = directions * self._model.output_scale
+        if batch.weights is not None:
+            residuals, directions = (
+                residuals * batch.weights.sqrt()[:, None],
+                directions * batch.weights.sqrt()[:, None, None],
+            )
+        jacobian = self.buffer[: len(residuals)]
+        for residual, direction in zip(residuals.T, directions.unbind(1), strict=True):
+            is_direct = nodes[-1] is sums[0]
+            cotangents = [direction] if is_direct else torch.autograd.grad(nodes[-1], sums, direction, True)
+            for layer, x, cotangent in zip(layers, nodes, cotangents, strict=False):
+                self._write_layer(jacobian, layer, x.detach(), cotangent)
+            jacobian[:, self.size] = residual
+            yield jacobian
+
+    def _is_trained(self, parameter: Tensor | None) -> bool:
+        return parameter is not None and self.columns[parameter].start < self.size
+
+    def _write_layer(self, jacobian: Tensor, layer: KANLinear, x: Tensor, cotangent: Tensor) -> None:
+        of_coefficients = jacobian[:, self.columns[layer.coefficients]]
+        of_base = None if layer.base_weight is None else jacobian[:, self.columns[layer.base_weight]]
+        has_curves = self._is_trained(layer.coefficients) or self._is_trained(layer.base_weight)
+        if has_curves:
+            write_jacobian(layer.edges(), Operands(x, cotangent=cotangent), of_coefficients, of_base, layer.backend)
+        # Such as the ends of ReLU bumps.
+        others: dict[str, Tensor] = dict(layer.basis.named_parameters("basis"))
+        if isinstance(layer, EditedLayer):
+            if has_curves:
+                of_coefficients.unflatten(1, layer.coefficients.shape).mul_(layer.mask.unsqueeze(1))
+                if of_base is not None:
+                    of_base.mul_(layer.mask.flatten())
+            for constants, gradient in layer.named.row_gradients(x, cotangent):
+                jacobian[:, self.columns[constants]] = gradient
+            others |= layer.frozen.named_parameters("frozen")
+        if layer.bias is not None:
+            jacobian[:, self.columns[layer.bias]] = cotangent
+        shapes = {name: each for name, each in others.items() if self._is_trained(each)}
+        if shapes:
+
+            def row_sum(values: dict[str, Tensor], row: Tensor, row_cotangent: Tensor) -> Tensor:
+                return torch.func.functional_call(layer, values, (row,)) @ row_cotangent
+
+            gradients = torch.func.vmap(torch.func.grad(row_sum), (None, 0, 0))(shapes, x, cotangent)
+            for name, parameter in shapes.items():
+                jacobian[:, self.columns[parameter]] = gradients[name].flatten(1)
+
+
+@contextmanager
+def _held_still(parameters: list[Parameter]) -> Iterator[None]:
+    """Spare the backward pass the weights' gradients, of which it would only give the sum over rows."""
+    try:
+        for each in parameters:
+            each.requires_grad_(False)
+        yield
+    finally:
+        for each in parameters:
+            each.requires_grad_(True)

@@ -1,0 +1,194 @@
+"""What an optimiser works on, and what it gives back."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+from torch.nn import Module, Parameter
+
+from kanopy.bases import BSpline, GridBasis
+from kanopy.nn import KANLinear
+from kanopy.training.objective.data import Batch, Data
+from kanopy.training.objective.linearisation import NormalEquations, RowEquations
+from kanopy.training.objective.losses import Loss
+from kanopy.training.objective.smoothing import Columns, Smoothing
+from kanopy.training.objective.sparsity import Sparsity
+from kanopy.training.runtime.processes import ALONE, Group
+
+
+class Score(NamedTuple):
+    """Mean losses over some rows."""
+
+    balanced: float
+    reported: float
+
+
+class Objective(ABC):
+    """A loss over some rows, and its penalties: all that Levenberg-Marquardt needs to know."""
+
+    smoothing: Smoothing
+    sparsity: Sparsity | None = None
+
+    @property
+    @abstractmethod
+    def rows(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def degrees_of_freedom(self) -> int | None:
+        """The number of residuals, if the loss is their mean square and so shows their noise."""
+
+    @abstractmethod
+    def score(self) -> Score: ...
+
+    @abstractmethod
+    def normal_equations(self) -> NormalEquations: ...
+
+    def local_layer(self) -> KANLinear | None:
+        """The layer, if there is one, whose curves should stay as they are away from the rows."""
+        return None
+
+    def sum_widths(self) -> Iterator[tuple[KANLinear, Tensor]]:
+        """Layers, and for each of their sums the width of the knots on which the next layer has curves of it."""
+        yield from ()
+
+    def _penalties(self) -> list[Smoothing | Sparsity]:
+        return [self.smoothing, self.sparsity] if self.sparsity else [self.smoothing]
+
+    def follow_nodes(self) -> None:
+        """Measure the penalty on the values that the nodes take now. It stays so until the next call."""
+        if self.sparsity:
+            self.sparsity.follow_nodes()
+
+    def penalty(self) -> float:
+        """Beside the sum of the balanced losses."""
+        return sum(each.value() for each in self._penalties())
+
+    def add_penalty_gradient(self) -> None:
+        """Beside the mean of the balanced losses."""
+        for each in self._penalties():
+            each.add_gradient()
+
+    def penalised(self, gram: Tensor, gradient: Tensor, columns: Columns) -> tuple[Tensor, Tensor]:
+        """Half the Hessian and half the gradient of the penalised loss, given those of the loss."""
+        hessian, gradient = gram.clone(), gradient.clone()
+        for each in self._penalties():
+            each.add_half_hessian(hessian, gradient, columns)
+        return hessian, gradient
+
+
+@dataclass
+class Task(Objective):
+    """Fitting a model to data."""
+
+    model: Module
+    data: Data
+    loss: Loss
+    smoothing: Smoothing
+    sparsity: Sparsity | None = None
+    group: Group = ALONE
+    adapts: bool = True
+    generator: torch.Generator | None = None  # for shuffling, in place of the global one
+
+    def parameters(self) -> list[Parameter]:
+        return [each for each in self.model.parameters() if each.requires_grad]
+
+    def local_layer(self) -> KANLinear | None:
+        """A penalty reaches everywhere, and so do hidden nodes. Only B-splines can stand in for a bias."""
+        layers: Any = self.model.layers
+        if self.adapts or len(layers) > 1 or self.smoothing.layers or self.sparsity or type(layers[0]) is not KANLinear:
+            return None
+        return layers[0] if isinstance(layers[0].basis, BSpline) and layers[0].coefficients.requires_grad else None
+
+    def sum_widths(self) -> Iterator[tuple[KANLinear, Tensor]]:
+        model: Any = self.model
+        for index, (layer, after) in enumerate(pairwise(model.layers)):
+            if isinstance(after.basis, GridBasis):
+                low, high = after.basis.bounds()
+                widths = (high - low).where(after.weights()[0].flatten(1).any(1).cpu(), math.inf)
+                yield layer, widths[model.nodes_of_sums(index)]
+
+    @property
+    def rows(self) -> int:
+        return len(self.data)
+
+    @property
+    def degrees_of_freedom(self) -> int | None:
+        model: Any = self.model
+        return len(self.data) * model.widths[-1] if self.loss.has_noise_level else None
+
+    def normal_equations(self) -> NormalEquations:
+        parts: Any = self.model, self.data, self.loss, self.group
+        return RowEquations(*parts)
+
+    def calibrate(self) -> None:
+        self.loss.calibrate(probe(self.data), self.data.sample().targets)
+
+    def sums(self, batch: Batch, wrapped: Module | None = None) -> tuple[Tensor, Tensor]:
+        """The balanced and the reported loss, summed over a batch. Only the first can be differentiated."""
+        balanced, reported = self.loss.both(batch.through(self.model if wrapped is None else wrapped), batch.targets)
+        if batch.weights is not None:
+            balanced, reported = balanced * batch.weights, reported * batch.weights
+        return balanced.sum(), reported.sum()
+
+    def score(self, data: Data | None = None, backward: bool = False) -> Score:
+        """The mean losses on the training data or other data. `backward` adds the balanced loss's gradient."""
+        data = self.data if data is None else data
+        (share, factor), balanced, reported = data.share(self.group), 0.0, 0.0
+        with torch.set_grad_enabled(backward):
+            for batch in share.chunks():
+                sums = self.sums(batch)
+                if backward:
+                    (sums[0] / (len(data) / factor)).backward()
+                balanced, reported = balanced + sums[0].item(), reported + sums[1].item()
+        for each in self.parameters() if backward and self.group.size > 1 else ():
+            each.grad = self.group.summed(torch.zeros_like(each) if each.grad is None else each.grad)
+        balanced, reported = self.group.sums(factor * balanced, factor * reported)
+        return Score(balanced / len(data), reported / len(data))
+
+
+State = dict[str, Any]
+
+
+class Step(NamedTuple):
+    score: Score  # on the training data
+    done: float  # share of the steps allowed
+    state: State | None = None  # from which `run` would take the next step, if there is one
+
+
+# An optimiser yields after each step, with that step's weights in the model, and returns a status.
+Steps = Generator[Step, None, str]
+
+
+class Optimizer(Protocol):
+    name: ClassVar[str]
+    takes_batches: ClassVar[bool]
+
+    def run(self, task: Task, is_last: bool, state: State | None = None) -> Steps:
+        """Train on the present knots. Unless `is_last`, they will move again, so a rough result will do."""
+
+
+@torch.no_grad()
+def probe(data: Data) -> Tensor:
+    """The model's outputs for the first few rows."""
+    return data.sample().batch(slice(64)).through(data.feeder.model)
+
+
+def rough_settings(steps: int, tolerance: float) -> tuple[int, float]:
+    """Steps and tolerance for a stage that is not the last."""
+    return -(-steps // 4), 10 * tolerance
+
+
+def flat_weights(parameters: list[Parameter]) -> Tensor:
+    return torch.cat([each.detach().flatten() for each in parameters])
+
+
+@torch.no_grad()
+def assign_weights(parameters: list[Parameter], weights: Tensor) -> None:
+    for parameter, values in zip(parameters, weights.split([each.numel() for each in parameters]), strict=True):
+        parameter.copy_(values.view(parameter.shape))

@@ -1,0 +1,1 @@
+"""The optimisers, and the choice among them. Each is a generator that yields after every step."""

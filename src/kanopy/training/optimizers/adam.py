@@ -1,0 +1,68 @@
+"""Minibatch Adam."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+
+from kanopy.checks import non_negative, one_of, whole_number
+from kanopy.nn import EdgeLayer
+from kanopy.training.objective.task import State, Steps, Task
+from kanopy.training.optimizers.minibatch import BATCH_SIZE, run_epochs
+from kanopy.training.optimizers.schedules import FunctionSchedule
+
+_WARM_UP = 0.05  # of the run
+_SCHEDULES: dict[str, Callable[[float], float]] = {
+    "cosine": lambda done: min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2),
+    "constant": lambda done: 1.0,
+}
+
+
+@dataclass(frozen=True)
+class Adam:
+    """Minibatch training of any module, on any loss. A step is one epoch, and its loss is the mean over its batches.
+
+    Args:
+        epochs: passes over the data on each grid. By default, enough for 3000 updates, from 10 to 1000.
+        lr: the highest learning rate. By default it follows from the widest layer's number of inputs.
+        batch_size: the most rows in a batch. A DataLoader has its own.
+        schedule: "cosine" (after a short warm-up), "constant", or a function from the share of the run that is done
+            to a factor on `lr`.
+        weight_decay: decoupled, as in AdamW.
+        time_limit: seconds on each grid. The schedule then follows the clock, so a seed no longer repeats. By default
+            there are as many epochs as fit into it.
+    """
+
+    name: ClassVar[str] = "adam"
+    takes_batches: ClassVar[bool] = True
+    epochs: int | None = None
+    lr: float | None = None
+    batch_size: int = BATCH_SIZE
+    schedule: str | Callable[[float], float] = "cosine"
+    weight_decay: float = 0.0
+    time_limit: float | None = None
+
+    def __post_init__(self) -> None:
+        whole_number("epochs", 1 if self.epochs is None else self.epochs)
+        non_negative("lr", self.lr or 0)
+        whole_number("batch_size", self.batch_size)
+        non_negative("weight_decay", self.weight_decay)
+        non_negative("time_limit", self.time_limit or 0)
+        if not callable(self.schedule):
+            one_of("schedule", self.schedule, _SCHEDULES)
+
+    def run(self, task: Task, is_last: bool, state: State | None = None) -> Steps:
+        lr = _default_rate(task.model) if self.lr is None else self.lr
+        optimizer = torch.optim.AdamW(task.parameters(), lr, weight_decay=self.weight_decay, fused=True)
+        schedule = FunctionSchedule(optimizer, self.schedule if callable(self.schedule) else _SCHEDULES[self.schedule])
+        return run_epochs(task, schedule, self.epochs, self.batch_size, self.time_limit, state)
+
+
+def _default_rate(model: torch.nn.Module) -> float:
+    """Adam moves every weight by about the rate, so a node moves in proportion to its number of inputs."""
+    inputs = max(
+        each.fans[0] if isinstance(each, EdgeLayer) else getattr(each, "in_features", 0) for each in model.modules()
+    )
+    return min(0.02, 0.1 / math.sqrt(inputs)) if inputs else 3e-3

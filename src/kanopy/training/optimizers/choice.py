@@ -1,0 +1,83 @@
+"""Which optimiser suits a problem."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.nn.modules.batchnorm import _BatchNorm
+from torch.nn.modules.dropout import _DropoutNd
+
+from kanopy.checks import one_of
+from kanopy.devices import has_float64
+from kanopy.network import KAN, movable_layers
+from kanopy.training.objective.data import Rows
+from kanopy.training.objective.losses import UserLoss
+from kanopy.training.objective.task import Optimizer, Task
+from kanopy.training.optimizers.adam import Adam
+from kanopy.training.optimizers.lbfgs import LBFGS
+from kanopy.training.optimizers.levenberg_marquardt import LevenbergMarquardt
+from kanopy.training.optimizers.torch_optimizer import TorchOptimizer
+
+_OPTIMIZERS: dict[str, Any] = {"lm": LevenbergMarquardt, "lbfgs": LBFGS, "adam": Adam}
+_LM_LIMIT = 20_000  # weights; each of its few matrices then takes 3.2 GB
+# The sizes up to which a step takes about half a second on two cores.
+_LM_WEIGHTS, _LM_WORK = 2000, 2e11
+_LEAST_TO_SPLIT = 50  # rows; a tenth of fewer is too noisy a judge
+_LBFGS_WEIGHTS, _LBFGS_WORK = 20_000, 1e8
+
+
+def choose_optimizer(optimizer: Any, task: Task, grids: Sequence[int]) -> Optimizer:
+    weights, rows = _largest_size(task, grids), len(task.data)
+    if not weights:
+        raise ValueError("the model has no trainable parameters")
+    obstacle = _obstacle_to_lm(task, weights)
+    if optimizer == "auto":
+        model: Any = task.model
+        if obstacle is None and weights <= _LM_WEIGHTS and rows * model.widths[-1] * weights**2 <= _LM_WORK:
+            return LevenbergMarquardt()
+        needs_batches = not isinstance(task.data, Rows) or any(map(_has_training_mode, model.modules()))
+        return Adam() if needs_batches or weights > _LBFGS_WEIGHTS or rows * weights > _LBFGS_WORK else LBFGS()
+    if isinstance(optimizer, torch.optim.Optimizer) or (callable(optimizer) and optimizer not in _OPTIMIZERS.values()):
+        return TorchOptimizer(optimizer)
+    if not isinstance(optimizer, (TorchOptimizer, *_OPTIMIZERS.values())):
+        optimizer = _OPTIMIZERS[one_of("optimizer", optimizer, ("auto", *_OPTIMIZERS))]()
+    if isinstance(optimizer, LevenbergMarquardt) and obstacle:
+        raise ValueError(f"Levenberg-Marquardt {obstacle}; use optimizer='lbfgs' or 'adam'")
+    return optimizer
+
+
+def _has_training_mode(module: Any) -> bool:
+    """Recurrent and attention layers, torch's and ours, hold their dropout as a number."""
+    rate = getattr(module, "dropout", 0)
+    return isinstance(module, _BatchNorm | _DropoutNd) or (isinstance(rate, float) and rate > 0)
+
+
+def could_memorise(task: Task, method: Optimizer, grids: Sequence[int]) -> bool:
+    """Whether the evidence, as the first-order optimisers estimate it, could lose sight of the noise.
+
+    It does once the model can pass through every row, for then no residual is left to measure the noise by.
+    """
+    edges = sum(each.layer.edge_count for each in task.smoothing.layers)  # for one, it is exact
+    is_estimated = task.smoothing.is_automatic and edges > 1 and not isinstance(method, LevenbergMarquardt)
+    return (
+        is_estimated and isinstance(task.data, Rows) and _LEAST_TO_SPLIT <= len(task.data) < _largest_size(task, grids)
+    )
+
+
+def _largest_size(task: Task, grids: Sequence[int]) -> int:
+    """The number of trainable weights on the finest grid."""
+    weights = sum(each.numel() for each in task.parameters())
+    layers: Any = movable_layers(task.model).values() if grids and isinstance(task.model, KAN) else ()
+    return weights + sum(each.edge_count * (max(grids) - each.basis.grid) for each in layers)
+
+
+def _obstacle_to_lm(task: Task, weights: int) -> str | None:
+    if not isinstance(task.model, KAN):
+        return f"trains only a kanopy.KAN, not a {type(task.model).__name__}"
+    if isinstance(task.loss, UserLoss):
+        return "takes only the losses 'mse' and 'cross_entropy'"
+    if not isinstance(task.data, Rows):
+        return "takes arrays, not a DataLoader"
+    if not has_float64(task.data.feeder.device):
+        return "needs float64, which this device lacks"
+    return f"takes at most {_LM_LIMIT} weights, but the model reaches {weights}" if weights > _LM_LIMIT else None

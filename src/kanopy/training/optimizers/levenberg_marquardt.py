@@ -1,0 +1,156 @@
+"""Levenberg-Marquardt: Gauss-Newton steps, damped until they lower the loss."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from kanopy.checks import non_negative, whole_number
+from kanopy.training.objective.evidence import weigh_evidence
+from kanopy.training.objective.linearisation import NormalEquations
+from kanopy.training.objective.task import (
+    Objective,
+    Score,
+    State,
+    Step,
+    Steps,
+    assign_weights,
+    flat_weights,
+    rough_settings,
+)
+
+_WINDOW = 5  # steps whose gains are held against the tolerance together
+_STEPS_PER_EVIDENCE = 4  # weighing it costs about as much as a step
+_CORRECTIONS, _GOOD_SHARE = 3, 0.9  # of one step, until it gains this much of what it promised
+_NARROW, _USUAL_WIDTH = 0.5, 4.0  # of a hidden node's knots
+_ROUNDING = 1e-29  # a balanced loss that float64 cannot improve on
+
+
+@dataclass(frozen=True)
+class LevenbergMarquardt:
+    """Second-order training of a `KAN` on squared error or cross-entropy, in float64 whatever the model's dtype.
+
+    Args:
+        steps: the most steps on the last grid. Earlier grids get a quarter.
+        tolerance: stop when five steps together lower the loss by less than this share of it.
+    """
+
+    name: ClassVar[str] = "lm"
+    takes_batches: ClassVar[bool] = False
+    steps: int = 100
+    tolerance: float = 2e-3
+
+    def __post_init__(self) -> None:
+        whole_number("steps", self.steps)
+        non_negative("tolerance", self.tolerance)
+
+    def run(self, task: Objective, is_last: bool, state: State | None = None) -> Steps:
+        steps, tolerance = (self.steps, self.tolerance) if is_last else rough_settings(self.steps, self.tolerance)
+        equations, smoothing = task.normal_equations(), task.smoothing
+        search = _DampedSearch(task, equations)
+        gains: list[float] = []
+        evidence_gain = math.inf if smoothing.is_automatic else 0.0
+        if state:
+            gains, evidence_gain, search.damping = state["gains"], state["evidence"], state["damping"]
+        for step in range(len(gains) + 1, steps + 1):
+            task.follow_nodes()
+            gram, gradient = equations()
+            if smoothing.is_automatic and step % _STEPS_PER_EVIDENCE == 0:
+                hessian, _ = task.penalised(gram, gradient, equations.columns)
+                evidence_gain = weigh_evidence(task, search.score, hessian, equations.columns)
+            gains.append(search.step(*task.penalised(gram, gradient, equations.columns)))
+            # A share g of the loss is worth g * rows / 2 in log evidence.
+            is_settled = evidence_gain < max(0.5, tolerance * task.rows / 2)
+            if search.score.balanced < _ROUNDING or (
+                step >= _WINDOW and sum(gains[-_WINDOW:]) <= tolerance and is_settled
+            ):
+                yield Step(search.score, step / steps)
+                return "converged"
+            yield Step(
+                search.score, step / steps, {"gains": gains, "evidence": evidence_gain, "damping": search.damping}
+            )
+        return "out of steps"
+
+
+class _DampedSearch:
+    """Damping is nearly a multiple of the identity. Nielsen's rule sets it from how well each gain was predicted."""
+
+    def __init__(self, task: Objective, equations: NormalEquations) -> None:
+        self._task, self._equations, self._parameters = task, equations, equations.parameters
+        self.score = task.score()
+        self.damping = 0.01 * task.rows * min(self.score.balanced, 1)
+
+    def step(self, hessian: Tensor, gradient: Tensor) -> float:
+        """Move the model to better weights, if there are any nearby, and return the share of the loss gained."""
+        task, weights, diagonal = self._task, flat_weights(self._parameters), hessian.diagonal().clone()
+        before = self.score.balanced * task.rows + task.penalty()
+        self.damping = damping = max(self.damping, 1e-15 * diagonal.max().item(), 1e-300)
+        # A weight that the data hardly touch is hardly damped, so the penalty can smooth it at once.
+        shape = diagonal / (diagonal + 1e-3 * diagonal.median() + 1e-300) + 1e-6
+        self._damp_narrow_nodes(shape)
+        extra_damping = self._extra_damping(diagonal)
+        for attempt in range(1, 11):
+            added = torch.add(extra_damping, shape, alpha=damping)
+            torch.add(diagonal, added, out=hessian.diagonal())
+            factor, failed = torch.linalg.cholesky_ex(hessian, upper=True)
+            if not failed:
+                move = torch.cholesky_solve(-gradient.unsqueeze(1), factor, upper=True).squeeze(1)
+                promised = (move @ (added * move - gradient)).item()
+                score, after = self._follow_valley(weights, move, factor, before - _GOOD_SHARE * promised)
+                gain = before - after
+                if gain > 0:  # never true of NaN
+                    self.damping = damping * max(0.2, 1 - (2 * gain / max(promised, gain) - 1) ** 3)
+                    self.score = score
+                    return gain / before
+                if promised <= 1e-12 * before:
+                    break
+            damping *= 2**attempt
+        assign_weights(self._parameters, weights)
+        return 0.0
+
+    def _damp_narrow_nodes(self, shape: Tensor) -> None:
+        """Sparsity leaves nodes whose knots span next to nothing. A step that suits the others would throw such a node
+        far past them, so that every step had to be tiny."""
+        for layer, widths in self._task.sum_widths():
+            if widths.min() < _NARROW:
+                factors = (_USUAL_WIDTH / widths).square().where(widths < _NARROW, 0).to(shape)
+                for each in layer.coefficients, layer.base_weight, layer.bias:
+                    if each is not None and each.requires_grad:
+                        shape[self._equations.columns[each]] += factors.expand(each.shape).flatten()
+
+    def _extra_damping(self, diagonal: Tensor) -> Tensor:
+        """More damping, on the weights that would change a local layer's curves away from the rows."""
+        extra_damping, layer, columns = torch.zeros_like(diagonal), self._task.local_layer(), self._equations.columns
+        if layer is not None:
+            # These act everywhere, and the splines can stand in for them.
+            for each in layer.bias, layer.base_weight:
+                if each is not None and each.requires_grad:
+                    extra_damping[columns[each]] = 1e3 * diagonal[columns[each]]
+            # A spline whose tail just reaches the rows would grow huge to fit their noise.
+            touched = diagonal[columns[layer.coefficients]]
+            usual = touched.square().sum() / (touched.sum() + 1e-300)
+            extra_damping[columns[layer.coefficients]] = (usual * min(0.05, 100 * self.score.balanced) - touched).clamp(
+                min=0
+            )
+        return extra_damping
+
+    def _try(self, weights: Tensor) -> tuple[Score, float]:
+        assign_weights(self._parameters, weights)
+        score = self._task.score()
+        return score, score.balanced * self._task.rows + self._task.penalty()
+
+    def _follow_valley(self, weights: Tensor, straight: Tensor, factor: Tensor, goal: float) -> tuple[Score, float]:
+        """A long step leaves a curved valley. The same factor leads back into it, as in geodesic acceleration."""
+        move, (score, value) = straight, self._try(weights + straight)
+        for _ in range(_CORRECTIONS):
+            if not value > goal or (bend := self._equations.bend(move)) is None:
+                break
+            corrected = straight - torch.cholesky_solve(bend.unsqueeze(1), factor, upper=True).squeeze(1)
+            new_score, new_value = self._try(weights + corrected)
+            if not new_value < value:
+                assign_weights(self._parameters, weights + move)
+                break
+            move, score, value = corrected, new_score, new_value
+        return score, value

@@ -1,0 +1,1 @@
+"""Where a fit runs: devices, processes, training and evaluation mode, and seeds."""
