@@ -44,7 +44,7 @@ def check_finite(name: str, tensor: Tensor, dtype: torch.dtype = torch.float64) 
 def column_names(x: Any) -> list[str] | None:
     """Those of a DataFrame, if they are different strings."""
     names = list(getattr(x, "column_names" if hasattr(type(x), "column_names") else "columns", ()))
-    return names if names and all(isinstance(each, str) for each in names) and len(set(names)) == len(names) else None
+    return names if names and all(isinstance(name, str) for name in names) and len(set(names)) == len(names) else None
 
 
 def select_columns(x: Any, names: list[str]) -> Any:

@@ -176,7 +176,7 @@ def _state_of(knots: Tensor) -> tuple[int, int]:
 def _tables(knots: Tensor, tabulated: Tensor, tables: list[Tensor], family: str, degree: int) -> list[Tensor]:
     """An operator, so that a compiled graph too compares the knots each time that it runs."""
     if torch.equal(knots, tabulated):
-        return [each.clone() for each in tables]
+        return [table.clone() for table in tables]
     basis = _FAMILIES[family](degree=degree, knots=knots).to(knots)  # type: ignore[call-arg]
     return [basis.breaks, basis.frames, basis.pieces]
 

@@ -50,7 +50,7 @@ class KernelBasis(Basis):
         """Loaders such as Hugging Face's build on the meta device, and then hand each buffer bare memory."""
         held = self.__dict__.get("_buffers", {}).get(name)
         super().__setattr__(name, value)
-        if held is not None and held.is_meta and not any(each.is_meta for each in self.buffers()):
+        if held is not None and held.is_meta and not any(buffer.is_meta for buffer in self.buffers()):
             self.materialise(value)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
@@ -67,7 +67,7 @@ class KernelBasis(Basis):
         before = next(self.buffers())
         super()._apply(move, recurse)
         after = next(self.buffers())
-        if not after.is_meta and (after is not before or not all(each.is_contiguous() for each in self.buffers())):
+        if not after.is_meta and (after is not before or not all(buffer.is_contiguous() for buffer in self.buffers())):
             self._derive(after.device, after.dtype)
         return self
 

@@ -64,7 +64,7 @@ def prepare_folder(folder: Path) -> None:
 
 
 def check_figures_folder(folder: Path, names: tuple[str, ...], files: list[Path | None], source: Path | None) -> None:
-    place, taken = folder.resolve(), [each.resolve() for each in files if each]
+    place, taken = folder.resolve(), [file.resolve() for file in files if file]
     if any(each in taken or each.is_file() for each in (place, *place.parents)):
         raise ValueError(f"cannot save figures in {folder}, where a file is in the way")
     if source and place.is_relative_to(source.resolve()) and not place.name.endswith("-figures"):

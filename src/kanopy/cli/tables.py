@@ -79,7 +79,7 @@ def predict(
         labels, probabilities = zip(*vision.label_pictures(loaded, paths), strict=True)
         columns = {
             "file": list(map(str, paths)),
-            "probability": [round(each, 4) for each in probabilities],
+            "probability": [round(probability, 4) for probability in probabilities],
             "label": labels,
         }
     elif len(paths) > 1:

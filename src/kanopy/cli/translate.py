@@ -85,11 +85,11 @@ def run(
 
     translator, sentences = store.load(model), text.read_lines(path, encoding)
     pairs = text.paired(sentences, text.read_lines(reference, encoding), path, reference) if reference else []
-    line = line or next((number for number, each in enumerate(sentences, 1) if each.strip()), 1)
+    line = line or next((number for number, sentence in enumerate(sentences, 1) if sentence.strip()), 1)
     if attention and line > len(sentences):
         raise ValueError(f"cannot draw line {line}, as {path} has {len(sentences)}")
     translations = text.translate(translator, sentences, beam)
-    sys.stdout.writelines(f"{each}\n" for each in translations)
+    sys.stdout.writelines(f"{translation}\n" for translation in translations)
     if unknown := translator.vocabulary.unknown_characters(sentences):
         print(f"kanopy: the model has never seen the characters {unknown[:20]!r}, and guessed", file=sys.stderr)
     if reference:

@@ -107,7 +107,7 @@ def _vocabulary(functions: Iterable[str] | None) -> tuple[list[str], bool]:
     if own := [each.name for each in chosen if LIBRARY.get(each.name) is not each]:
         raise ValueError(f"discover takes only the library's functions; for {own}, use a KAN and auto_symbolic")
     kinds = {kind for each in chosen for kind in _FAMILIES.get(each.name, [each.name])}
-    return [each for each in FUNCTIONS if each in kinds], bool(kinds - {*FUNCTIONS, "0", "x"})
+    return [function for function in FUNCTIONS if function in kinds], bool(kinds - {*FUNCTIONS, "0", "x"})
 
 
 def _finalists(pareto: ParetoFront) -> list[Candidate]:

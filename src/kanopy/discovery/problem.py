@@ -86,14 +86,14 @@ class Problem:
     def tree_of(self, expression: Any) -> Sum:
         unused = {name: self._x[0, n] for n, name in enumerate(self.names) if n not in self._columns}
         expression = expression.xreplace(
-            {each: sympy.Float(unused[each.name]) for each in expression.free_symbols if each.name in unused}
+            {symbol: sympy.Float(unused[symbol.name]) for symbol in expression.free_symbols if symbol.name in unused}
         )
-        tree = from_sympy(expression, [self.names[each] for each in self._columns])
+        tree = from_sympy(expression, [self.names[column] for column in self._columns])
         return in_units(tree, (1 / self.scales).tolist(), 1 / self._gain)
 
     def formula_of(self, tree: Sum, weights: Array) -> Alternative | None:
         """None if the formula is not finite on some held-out row, or overflows in the user's units."""
-        symbols = [sympy.Symbol(self.names[each]) for each in self._columns]
+        symbols = [sympy.Symbol(self.names[column]) for column in self._columns]
         try:
             expression = tidied(
                 in_units(tree, self.scales.tolist(), self._gain), self._raw.reweighted(weights), symbols

@@ -72,7 +72,9 @@ class Discovery:
 
     def as_dict(self) -> dict[str, Any]:
         """For JSON."""
-        others = [each._asdict() | {"expression": to_text(each.expression)} for each in self.alternatives]
+        others = [
+            alternative._asdict() | {"expression": to_text(alternative.expression)} for alternative in self.alternatives
+        ]
         return vars(self) | {"expression": to_text(self.expression), "alternatives": others, "latex": self.latex()}
 
     def __repr__(self) -> str:

@@ -46,8 +46,10 @@ def c_source(exportable: Exportable, name: str) -> str:
         real="float" if dtype == "float32" else "double",
         f="f" * (dtype == "float32"),
         network=network,
-        curves=[list(_curves(each)) for each in network.layers],
-        functions={each: (number, _expression(each, dtype)) for number, each in enumerate(network.functions())},
+        curves=[list(_curves(layer)) for layer in network.layers],
+        functions={
+            function: (number, _expression(function, dtype)) for number, function in enumerate(network.functions())
+        },
         features=exportable.features,
         interface=exportable.interface,
     )

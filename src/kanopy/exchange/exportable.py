@@ -95,7 +95,7 @@ def _table_interface(table: Predictor, dtype: str) -> Interface:
         [len(inputs + offsets)],
         inputs + offsets,
         [name for name in inputs if kinds[name] == "date"],
-        {each.name: each.categories for each in sources if each.kind == "category"},
+        {source.name: source.categories for source in sources if source.kind == "category"},
         "probabilities" if table.classes else "values",
         table.output_names(),
     )
@@ -103,13 +103,13 @@ def _table_interface(table: Predictor, dtype: str) -> Interface:
 
 def _copy(model: Module, dtype: torch.dtype | str | None) -> tuple[Module, str]:
     if dtype is None:
-        dtype = "float64" if any(each.dtype == torch.float64 for each in model.parameters()) else "float32"
+        dtype = "float64" if any(parameter.dtype == torch.float64 for parameter in model.parameters()) else "float32"
     name = one_of("dtype", getattr(dtype, "__name__", str(dtype)).removeprefix("torch."), ("float32", "float64"))
     # An activation that the module has kept is tied to a graph, which deepcopy refuses.
     held = (each for part in model.modules() for each in vars(part).values() if isinstance(each, torch.Tensor))
     network = copy.deepcopy(model, {id(each): each.detach() for each in held if not each.is_leaf})
     network.cpu().to(getattr(torch, name)).eval().requires_grad_(False)
-    for layer in (each for each in network.modules() if isinstance(each, EdgeLayer)):
+    for layer in (module for module in network.modules() if isinstance(module, EdgeLayer)):
         layer.backend = "auto"
     for label, values in network.named_parameters():
         if not values.isfinite().all():

@@ -33,7 +33,7 @@ def drop_traces(model: onnx.ModelProto) -> None:
 def replace_rare_functions(model: onnx.ModelProto) -> None:
     graph, nodes = model.graph, []
     values = (*graph.value_info, *graph.output)
-    doubles = {each.name for each in values if each.type.tensor_type.elem_type == TensorProto.DOUBLE}
+    doubles = {value.name for value in values if value.type.tensor_type.elem_type == TensorProto.DOUBLE}
     for node in graph.node:
         if node.op_type in _ONLY_IN_FLOAT32 and (result := node.output[0]) in doubles:
             added = _Nodes(result)

@@ -49,7 +49,7 @@ class _FirstOutput(torch.nn.Module):
 
 def onnx_model(exportable: Exportable, example: Any) -> onnx.ModelProto:
     module, encoder = exportable.network, exportable.features and Encoder(exportable.features, exportable.dtype)
-    for function in (each for part in module.modules() if isinstance(part, KAN) for each in part.functions()):
+    for function in (function for part in module.modules() if isinstance(part, KAN) for function in part.functions()):
         if function.numeric is None:
             raise ValueError(f"SciPy computes the function {function.name!r}; for ONNX give it one in PyTorch too")
     if encoder:
@@ -59,7 +59,7 @@ def onnx_model(exportable: Exportable, example: Any) -> onnx.ModelProto:
     else:
         inputs = _given_inputs(example, module, exportable.dtype)
     opset = _TEXT_OPSET if encoder and encoder.categorical else _OPSET
-    model = _traced(module, {name: _resized(each, _TRACED_ROWS) for name, each in inputs.items()}, opset)
+    model = _traced(module, {name: _resized(given, _TRACED_ROWS) for name, given in inputs.items()}, opset)
     drop_traces(model)
     replace_rare_functions(model)
     _check(model, module, inputs)
@@ -100,14 +100,16 @@ def _own_inputs(module: Any, dtype: torch.dtype) -> dict[str, Tensor]:
 
 def _given_inputs(example: Any, module: torch.nn.Module, dtype: torch.dtype) -> dict[str, Tensor]:
     tensors = [as_tensor("example", each).cpu() for each in (example if isinstance(example, tuple) else [example])]
-    if len({len(each) for each in tensors}) != 1 or not len(tensors[0]):
-        raise ValueError(f"the examples need one batch size, but have shapes {[tuple(each.shape) for each in tensors]}")
+    if len({len(tensor) for tensor in tensors}) != 1 or not len(tensors[0]):
+        raise ValueError(
+            f"the examples need one batch size, but have shapes {[tuple(tensor.shape) for tensor in tensors]}"
+        )
     names = ["x"] if len(tensors) == 1 else [f"x{number + 1}" for number in range(len(tensors))]
     takes_reals = isinstance(module, KAN | EdgeLayer | ImageClassifier)  # whole numbers may be another module's tokens
     rows = min(max(len(tensors[0]), _TRACED_ROWS + 1), _ROWS)
     return {
-        name: _resized(each.to(dtype) if takes_reals or each.is_floating_point() else each, rows)
-        for name, each in zip(names, tensors, strict=True)
+        name: _resized(tensor.to(dtype) if takes_reals or tensor.is_floating_point() else tensor, rows)
+        for name, tensor in zip(names, tensors, strict=True)
     }
 
 

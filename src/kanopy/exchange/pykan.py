@@ -30,7 +30,7 @@ def from_pykan(prefix: str | PathLike[str], *, functions: Iterable[Function] = (
         functions: one for each name that was given to pykan's `add_symbolic`.
     """
     saved, own = read_model(prefix), {each.name: each for each in map(find_function, functions)}
-    if sum(name == "anonymous" for each in saved.layers for name, _ in each.named.values()) > 1:
+    if sum(name == "anonymous" for layer in saved.layers for name, _ in layer.named.values()) > 1:
         raise ValueError("several edges are named 'anonymous'; in pykan, give their functions names with add_symbolic")
     layers: list[tuple[SavedLayer, dict[tuple[int, int], Named]]] = []
     offsets = torch.zeros(len(saved.layers[0].knots), dtype=torch.float64)

@@ -68,8 +68,8 @@ def read_model(prefix: str | PathLike[str]) -> SavedModel:
         )
     try:
         layers = [_read_layer(config, state, index) for index in range(len(config["width"]) - 1)]
-        widths = [len(each.knots) for each in layers[1:]]
-        if widths != [len(each.offsets) for each in layers[:-1]] or f"act_fun.{len(layers)}.coef" in state:
+        widths = [len(layer.knots) for layer in layers[1:]]
+        if widths != [len(layer.offsets) for layer in layers[:-1]] or f"act_fun.{len(layers)}.coef" in state:
             raise ValueError("its layers do not join up")
         dtype = torch.promote_types(state["act_fun.0.coef"].dtype, torch.float32)
     except (IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
@@ -150,7 +150,7 @@ def _affine_of_a_new_layer(state: dict[str, Tensor], index: int) -> dict[str, Te
     """pykan neither trains nor saves the scales and biases of a layer that `expand_depth` added."""
     ones = torch.ones(state[f"act_fun.{index}.coef"].shape[1])
     parts = {"node_scale": ones, "subnode_scale": ones, "node_bias": 0 * ones, "subnode_bias": 0 * ones}
-    affine = {f"{name}_{index}": each for name, each in parts.items()}
+    affine = {f"{name}_{index}": part for name, part in parts.items()}
     return affine if index and not affine.keys() & state.keys() else {}
 
 
@@ -159,7 +159,7 @@ def _arities(setting: Any, layer: int, sums: int, nodes: int) -> list[int]:
     if sums == nodes:
         return []
     arities = [setting] * ((sums - nodes) // max(setting - 1, 1)) if isinstance(setting, int) else setting[layer + 1]
-    is_valid = all(isinstance(each, int) and each > 1 for each in arities) and len(arities) <= nodes
+    is_valid = all(isinstance(arity, int) and arity > 1 for arity in arities) and len(arities) <= nodes
     if not is_valid or sum(arities) - len(arities) != sums - nodes:
         raise ValueError(f"mult_arity does not make {nodes} nodes of the {sums} sums of layer {layer}")
     return list(arities)

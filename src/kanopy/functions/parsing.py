@@ -35,7 +35,7 @@ def parse_formula(text: str, functions: Iterable[Function] = (), names: Collecti
     if len(text) > _LONGEST:
         raise ValueError(f"a formula may have {_LONGEST} characters, but this has {len(text)}")
     own: dict[str, Callable[[Any], Any]] = {"sinh": sympy.sinh, "cosh": sympy.cosh}
-    own |= {each.name: each.expression for each in functions}
+    own |= {function.name: function.expression for function in functions}
 
     words: dict[str, tuple[str, bool]] = {}
 

@@ -27,7 +27,7 @@ def _chunks(edges: Edges, operands: Sequence[Any]) -> Iterator[tuple[Tensor, Any
         numbers += edges.stencil.groups * (edges.width(cotangent.shape[1]) if weights is None else weights.shape[2])
     step = max(1, _NUMBERS_AT_ONCE // (pixels[0] * numbers))
     for start in range(0, len(x) // pixels[0], step):
-        rows, out_rows = (slice(start * each, (start + step) * each) for each in pixels)
+        rows, out_rows = (slice(start * pixel, (start + step) * pixel) for pixel in pixels)
         yield x[rows], None if scale is None else scale[rows], None if cotangent is None else cotangent[out_rows]
 
 

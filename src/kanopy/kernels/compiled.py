@@ -51,7 +51,7 @@ def _backward(*args: Any) -> list[Any]:
 
 def _backward_shapes(*args: Any) -> list[Tensor]:
     tensors, needed = (*args[:4], *args[4]), args[-1]
-    return [each.new_empty(each.shape) for each, is_needed in zip(tensors, needed, strict=True) if is_needed]
+    return [tensor.new_empty(tensor.shape) for tensor, is_needed in zip(tensors, needed, strict=True) if is_needed]
 
 
 def _remember(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:

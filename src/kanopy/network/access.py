@@ -65,7 +65,7 @@ def node_chunks(model: KAN, x: Tensor, rows: int | None = None) -> Any:
     for chunk in x.split(rows or model.rows_at_once()):
         with torch.no_grad():
             nodes, sums = model.nodes_and_sums(to_device(chunk, model.input_shift.device))
-        if not all(each.isfinite().all() for each in nodes):
+        if not all(node.isfinite().all() for node in nodes):
             raise ValueError("the model's nodes are not finite on x; a named edge may be outside its domain there")
         yield nodes, sums
 
@@ -84,7 +84,7 @@ class NodeValues(NamedTuple):
 
 def node_values(model: KAN, x: Tensor, scanned: slice = slice(None)) -> list[NodeValues]:
     """The extremes are those of the `scanned` rows."""
-    ends = [[torch.stack(each.aminmax(dim=0)) for each in nodes] for nodes, _ in node_chunks(model, x[scanned])]
+    ends = [[torch.stack(node.aminmax(dim=0)) for node in nodes] for nodes, _ in node_chunks(model, x[scanned])]
     extremes = [torch.cat(layer).cpu().double().aminmax(dim=0) for layer in zip(*ends, strict=True)]
     samples, _ = next(node_chunks(model, x[sample_rows(len(x))], _SAMPLE_ROWS))
-    return [NodeValues(*each, rows.cpu().double()) for each, rows in zip(extremes, samples, strict=True)]
+    return [NodeValues(*extreme, rows.cpu().double()) for extreme, rows in zip(extremes, samples, strict=True)]

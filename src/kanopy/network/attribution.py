@@ -70,7 +70,7 @@ def attribute(model: KAN, x: Any) -> Attribution:
     first = np.zeros((model.widths[0], edges[0].shape[1]))
     first[model.sources(0)] = edges[0]
     edges[0] = first
-    return Attribution([*(each.sum(1) for each in edges), np.ones(model.widths[-1])], edges)
+    return Attribution([*(edge.sum(1) for edge in edges), np.ones(model.widths[-1])], edges)
 
 
 @torch.no_grad()
@@ -88,15 +88,15 @@ def score_edges(model: KAN, x: Tensor) -> list[EdgeScores]:
 
 def _measure(model: KAN, x: Tensor) -> list[list[_Moments]]:
     """For each layer: its edges, the nodes that it feeds, and the square of each sum's effect on its node."""
-    widest = max(each.edge_count for each in model.layers)
+    widest = max(layer.edge_count for layer in model.layers)
     moments: list[list[_Moments]] = []
     for nodes, sums in node_chunks(model, x, min(max(1, _NUMBERS_AT_ONCE // widest), model.rows_at_once())):
         for index, layer in enumerate(model.layers):
             values = layer.curves(nodes[index]), nodes[index + 1], _other_factors(model, index, sums[index]).square()
             if index == len(moments):
-                moments.append([_Moments(each) for each in values])
-            for total, each in zip(moments[index], values, strict=True):
-                total.add(each)
+                moments.append([_Moments(value) for value in values])
+            for total, value in zip(moments[index], values, strict=True):
+                total.add(value)
     return moments
 
 

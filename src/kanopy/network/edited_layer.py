@@ -36,7 +36,9 @@ class EditedLayer(KANLinear):
             raise ValueError(f"the edges {list(contents)} do not fit {self.in_features} by {self.out_features} nodes")
         self.masked, self.has_own_curves = sorted(contents), len(contents) < self.edge_count
         self.frozen_pairs = [pair for pair in self.masked if isinstance(contents[pair], Basis)]
-        named = {pair: each for pair, each in contents.items() if each is not None and pair not in self.frozen_pairs}
+        named = {
+            pair: content for pair, content in contents.items() if content is not None and pair not in self.frozen_pairs
+        }
         self.named = NamedEdges({pair: find_function(each) for pair, each in named.items()}, self.coefficients)
         self.frozen: Any = torch.nn.ModuleList(self.lone_curve(contents[pair]) for pair in self.frozen_pairs)
         self._derive_mask(self.coefficients)

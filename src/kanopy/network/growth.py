@@ -28,7 +28,7 @@ def widen(
         raise ValueError("the model has no hidden nodes to add to; give it some with deepen")
     depth = whole_number("depth", depth, 1, len(model.layers) - 1)
     sums, products = whole_number("sums", sums, 0), whole_number("products", products, 0)
-    before, after = (LayerParts.of(each) for each in model.layers[depth - 1 : depth + 1])
+    before, after = (LayerParts.of(layer) for layer in model.layers[depth - 1 : depth + 1])
     inputs, old_sums = before.source.in_features, model.widths[depth] - len(model.arities[depth - 1])
 
     def spliced(count: int, middle: int, end: int) -> list[int | None]:

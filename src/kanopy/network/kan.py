@@ -62,7 +62,7 @@ class KAN(torch.nn.Module):
     ) -> None:
         super().__init__()
         self.widths, self.arities = read_widths(widths, product_arity)
-        self.columns = columns and [whole_number("columns", each, 0, self.widths[0] - 1) for each in columns]
+        self.columns = columns and [whole_number("columns", column, 0, self.widths[0] - 1) for column in columns]
         bases: list[Any] = list(basis) if isinstance(basis, list | tuple) else [basis] * (len(widths) - 1)
         if len(bases) != len(widths) - 1:
             raise ValueError(f"widths {self.widths} make {len(widths) - 1} layers, but got {len(bases)} bases")
@@ -132,11 +132,11 @@ class KAN(torch.nn.Module):
 
     @property
     def is_edited(self) -> bool:
-        return any(isinstance(each, EditedLayer) for each in self.layers)
+        return any(isinstance(layer, EditedLayer) for layer in self.layers)
 
     def functions(self) -> list[Function]:
         """Those of the named edges."""
-        edited = (each for each in self.layers if isinstance(each, EditedLayer))
+        edited = (layer for layer in self.layers if isinstance(layer, EditedLayer))
         return list(dict.fromkeys(function for each in edited for function in each.named.functions.values()))
 
     def shape(self) -> list[Any]:
@@ -171,9 +171,9 @@ class KAN(torch.nn.Module):
 
     def config(self) -> dict[str, Any]:
         first = self.layers[0]
-        edits = [each.edits() if isinstance(each, EditedLayer) else None for each in self.layers]
+        edits = [layer.edits() if isinstance(layer, EditedLayer) else None for layer in self.layers]
         where_used = {
-            "product_arity": [each for arities in self.arities for each in arities],
+            "product_arity": [arity for arities in self.arities for arity in arities],
             "columns": self.columns,
             "edits": self.is_edited and edits,
             "units": list(self.units.items()),

@@ -22,7 +22,7 @@ def subdivided(knots: Array, grid: int) -> Array:
 
 def placed(knots: Array, values: NodeValues, grid: int, placement: str, degree: int, errors: Array | None) -> Array:
     """New knots, (inputs, grid + 1), across each node's range. `errors` are the losses of the sample's rows."""
-    lowest, highest, sample = (each.numpy() for each in values)
+    lowest, highest, sample = (value.numpy() for value in values)
     knots = np.broadcast_to(knots, (len(lowest), knots.shape[1]))
     centre, width, old_width = (lowest + highest) / 2, highest - lowest, knots[:, -1] - knots[:, 0]
     # A node that hardly varies keeps the width it had. All knots must stay distinct in float32.

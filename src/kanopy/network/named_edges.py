@@ -31,7 +31,7 @@ class NamedEdges(torch.nn.Module):
     def __init__(self, functions: Mapping[Pair, Function], like: Tensor) -> None:
         super().__init__()
         self.functions = dict(sorted(functions.items()))
-        groups = {each: _Group(each, [], [], []) for each in self.functions.values()}
+        groups = {function: _Group(function, [], [], []) for function in self.functions.values()}
         for (i, j), function in self.functions.items():
             self.register_parameter(f"{i}_{j}", Parameter(like.new_zeros(4 + function.has_exponent)))
             groups[function].keys.append(f"{i}_{j}")

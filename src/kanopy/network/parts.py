@@ -46,7 +46,7 @@ class LayerParts:
         coefficients, base_weight, bias = layer.weights()
         zeros = torch.zeros_like(coefficients[:, 0])
         weights = coefficients, zeros if base_weight is None else base_weight, zeros[0] if bias is None else bias
-        coefficients, base_weight, bias = (each.detach().clone() for each in weights)
+        coefficients, base_weight, bias = (weight.detach().clone() for weight in weights)
         parts = cls(layer.basis, coefficients, base_weight, bias, {}, layer)
         if isinstance(layer, EditedLayer):
             parts.has_set_curves, parts.special = bool(layer.has_set_curves), dict.fromkeys(layer.masked)
@@ -81,7 +81,7 @@ class LayerParts:
             range(count) if chosen is None else chosen
             for chosen, count in zip((inputs, outputs), self.base_weight.shape, strict=True)
         )
-        self.basis = self.basis.for_inputs([each or 0 for each in rows])
+        self.basis = self.basis.for_inputs([row or 0 for row in rows])
         self.coefficients = _taken(_taken(self.coefficients, 0, rows), 2, columns)
         self.base_weight, self.bias = (
             _taken(_taken(self.base_weight, 0, rows), 1, columns),
@@ -135,5 +135,5 @@ def _fill(layer: KANLinear, basis: Basis, coefficients: Tensor, base_weight: Ten
 
 def _taken(tensor: Tensor, axis: int, places: Sequence[int | None]) -> Tensor:
     padded = torch.cat([tensor, torch.zeros_like(tensor.narrow(axis, 0, 1))], axis)
-    index = [tensor.shape[axis] if each is None else each for each in places]
+    index = [tensor.shape[axis] if place is None else place for place in places]
     return padded.index_select(axis, torch.tensor(index, device=tensor.device))

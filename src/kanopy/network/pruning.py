@@ -24,7 +24,7 @@ def prune(model: KAN, x: Any, threshold: float = 0.02) -> KAN:
     """
     rows, threshold = checked_rows(model, x, 2), non_negative("threshold", threshold)
     while True:  # each cut changes the scores of what is left
-        layers, scored = [LayerParts.of(each) for each in model.layers], score_edges(model, rows)
+        layers, scored = [LayerParts.of(layer) for layer in model.layers], score_edges(model, rows)
         cuts = [
             [
                 (i, j)
@@ -57,7 +57,7 @@ def remove_node(model: KAN, x: Any, node: tuple[int, int]) -> KAN:
         raise ValueError(f"a node is (depth, number), where depth 0 holds the inputs, but got {node!r}")
     depth = whole_number("the node's depth", node[0], 0, len(model.layers) - 1)
     number = whole_number("the node's number", node[1], 0, model.widths[depth] - 1)
-    layers = [LayerParts.of(each) for each in model.layers]
+    layers = [LayerParts.of(layer) for layer in model.layers]
     pairs = [locate(model, (depth, number, j)).pair for j in range(model.layers[depth].out_features)]
     _cut(layers[depth], score_edges(model, rows)[depth], pairs)
     return _without_idle_nodes(model, layers, f"removing the node {tuple(node)}")
@@ -80,7 +80,10 @@ def _without_idle_nodes(model: KAN, layers: list[LayerParts], cause: str) -> KAN
         if index:
             sums = [model.sums_of_nodes(index - 1)[node] for node in kept]
             layers[index - 1].select(outputs=[place for places in sums for place in places])
-            pruned.widths[index], pruned.arities[index - 1] = len(kept), [len(each) for each in sums if len(each) > 1]
+            pruned.widths[index], pruned.arities[index - 1] = (
+                len(kept),
+                [len(total) for total in sums if len(total) > 1],
+            )
         elif len(kept) < model.widths[0]:
             pruned.columns = [model.sources(0)[each] for each in kept]
     return _as_trained_as(model, pruned)

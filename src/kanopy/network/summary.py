@@ -27,16 +27,16 @@ class Summary:
 
     @property
     def parameters(self) -> int:
-        return sum(each.parameters for each in self.layers)
+        return sum(layer.parameters for layer in self.layers)
 
     @property
     def operations(self) -> int:
-        return sum(each.operations for each in self.layers)
+        return sum(layer.operations for layer in self.layers)
 
     def __repr__(self) -> str:
         rows: list[tuple[object, ...]] = [
             ("layer", *LayerSummary._fields),
-            *((index, *each) for index, each in enumerate(self.layers)),
+            *((index, *layer) for index, layer in enumerate(self.layers)),
         ]
         rows.append(("all", *map(sum, zip(*self.layers, strict=True))))
         return "\n".join([f"KAN {self.shape}", *("".join(f"{cell:>11}" for cell in row)[6:] for row in rows)])
@@ -63,7 +63,7 @@ def _count(parts: LayerParts, arities: list[int]) -> LayerSummary:
     groups = [(parts.basis, int(own.any(1).sum()), int(own.sum())), *((each, 1, 1) for each in frozen)]
     weights, operations = [], 3 * len(named) + sum(arities) - len(arities)
     for basis, inputs, curves in groups:
-        shapes = sum(each[0].numel() for each in basis.parameters())
+        shapes = sum(parameter[0].numel() for parameter in basis.parameters())
         weights.append(curves * (basis.size + has_base) + inputs * shapes)
         live = basis.degree + 1 if isinstance(basis, GridBasis) and not shapes else basis.size
         operations += (inputs + curves) * (live + has_base)

@@ -138,7 +138,7 @@ def _mask(
         if padding.shape not in ((batch, known), (known,)):
             raise ValueError(f"key_padding_mask must have shape {(batch, known)}, but has shape {tuple(padding.shape)}")
         parts.append(padding.view(-1, 1, 1, known))
-    return sum((_additive(each, queries) for each in parts[1:]), _additive(parts[0], queries)) if parts else None
+    return sum((_additive(part, queries) for part in parts[1:]), _additive(parts[0], queries)) if parts else None
 
 
 class KANAdditiveAttention(torch.nn.Module):

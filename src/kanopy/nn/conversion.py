@@ -45,8 +45,8 @@ def kanify(model: nn.Module, layers: str | Sequence[str] | None = None, basis: B
         raise TypeError(f"model must be a torch.nn.Module, but got a {type(model).__name__}")
     holder = nn.ModuleDict({"model": _copied(model)})
     modules = dict(holder["model"].named_modules(remove_duplicate=False))
-    owners = Counter(each for module in holder.modules() for each in module.parameters(recurse=False))
-    obstacles = {name: _obstacle(each, owners) for name, each in modules.items()}
+    owners = Counter(parameter for module in holder.modules() for parameter in module.parameters(recurse=False))
+    obstacles = {name: _obstacle(module, owners) for name, module in modules.items()}
     replaced: dict[nn.Module, nn.Module] = {}
     for name in _chosen(layers, obstacles):
         if modules[name] not in replaced:
@@ -62,13 +62,13 @@ def kanify(model: nn.Module, layers: str | Sequence[str] | None = None, basis: B
 def _copied(model: nn.Module) -> nn.Module:
     """Pruning and weight norm keep a weight that is computed from others, which `deepcopy` would refuse."""
     tensors = (each for module in model.modules() for each in vars(module).values() if isinstance(each, Tensor))
-    return copy.deepcopy(model, {id(each): each.detach().clone() for each in tensors if not each.is_leaf})
+    return copy.deepcopy(model, {id(tensor): tensor.detach().clone() for tensor in tensors if not tensor.is_leaf})
 
 
 def _obstacle(module: Any, owners: Counter[Any]) -> str | None:
     if type(module) not in (nn.Linear, nn.MultiheadAttention, *_CONVOLUTIONS):
         return f"a {type(module).__name__}, not a plain Linear, Conv or MultiheadAttention"
-    if any(owners[each] > 1 for each in module.parameters()):
+    if any(owners[parameter] > 1 for parameter in module.parameters()):
         return "tied to another module's weights"
     if module._forward_hooks or module._forward_pre_hooks:
         return "changed by a hook"

@@ -145,8 +145,8 @@ class _KANConv(EdgeLayer):
                 .movedim(axis + 1, -1)
             )
         by_tap: Any = (
-            None if each is None else each.unflatten(-1, (-1, self.out_channels)).movedim(-2, 1).flatten(0, 1)
-            for each in weights
+            None if weight is None else weight.unflatten(-1, (-1, self.out_channels)).movedim(-2, 1).flatten(0, 1)
+            for weight in weights
         )
         y = self.sum_edges(self.edges(), Operands(x.reshape(-1, self.fans[0]), *by_tap))
         return y.view(x.shape[0], *out_shape, self.out_channels)
@@ -159,7 +159,7 @@ class _KANConv(EdgeLayer):
             some_x = x[(slice(None), *pixels)]
             if all(length > 0 for length in some_x.shape[1:]):
                 kernel = tuple(len(range(size)[some]) for size, some in zip(self.kernel_size, taps, strict=True))
-                some_weights = [self._some_taps(each, taps) for each in weights]
+                some_weights = [self._some_taps(weight, taps) for weight in weights]
                 parts.append(self._apply_stencil(some_x, out_shape, kernel, dilation, before, some_weights))
         # If no tap reads the image, an empty sum still gives x its gradient of zero.
         return sum(parts[1:], parts[0]) if parts else x[:0].sum().expand(x.shape[0], *out_shape, self.out_channels)

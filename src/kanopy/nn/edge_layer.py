@@ -106,7 +106,9 @@ class EdgeLayer(torch.nn.Module):
         # tangent. So work in float32, and narrow the result as torch's layers would.
         device = x.device.type
         is_cast = x.dtype != torch.float64 and not x.is_meta and torch.is_autocast_enabled(device)
-        widened: Any = (each.float() if each is not None and each.dtype in _HALVES else each for each in operands)
+        widened: Any = (
+            operand.float() if operand is not None and operand.dtype in _HALVES else operand for operand in operands
+        )
         dtype = torch.get_autocast_dtype(device) if is_cast else x.dtype
         with torch.autocast(device, enabled=False) if is_cast else nullcontext():
             return sum_edges(edges, Operands(*widened), self.backend).to(dtype)

@@ -35,7 +35,7 @@ class GraphKAN(torch.nn.Module):
         dropout: float = 0.5,
     ) -> None:
         super().__init__()
-        self.widths = [whole_number("each width", each) for each in widths]
+        self.widths = [whole_number("each width", width) for width in widths]
         self.layer, self.dropout = one_of("layer", layer, _LAYERS), share("dropout", dropout)
         bases: Any = basis if isinstance(basis, list | tuple) else [basis] * (len(widths) - 1)
         if len(widths) < 2 or len(bases) != len(widths) - 1:
@@ -54,4 +54,4 @@ class GraphKAN(torch.nn.Module):
         return x
 
     def config(self) -> dict[str, Any]:
-        return settings_of(self, "widths layer dropout", basis=[each.config()["basis"] for each in self.layers])
+        return settings_of(self, "widths layer dropout", basis=[layer.config()["basis"] for layer in self.layers])

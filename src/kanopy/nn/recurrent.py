@@ -94,7 +94,7 @@ class _Recurrent(torch.nn.Module):
         for layer in range(self.num_layers):
             rows = torch.nn.functional.dropout(rows, self.dropout, self.training) if layer else rows
             places = range(layer * directions, (layer + 1) * directions)
-            runs = [self._run(each, rows, batches, tuple(part[each] for part in start)) for each in places]
+            runs = [self._run(place, rows, batches, tuple(part[place] for part in start)) for place in places]
             rows = torch.cat([outputs for outputs, _ in runs], 1)
             ends += [state for _, state in runs]
         return rows, tuple(map(torch.stack, zip(*ends, strict=True)))

@@ -100,7 +100,7 @@ def solve(
 def _check_size(trial: Trial, settings: Settings) -> None:
     layers, grid = movable_layers(trial.model).values(), max(settings.grids or [0])
     weights = weight_count(trial.model) + sum(
-        each.edge_count * max(grid - own, 0) for each, own in zip(layers, grids_of(trial.model), strict=True)
+        layer.edge_count * max(grid - own, 0) for layer, own in zip(layers, grids_of(trial.model), strict=True)
     )
     if not 0 < weights + len(trial.problem.constants) <= 2 * MAX_WEIGHTS:
         raise ValueError(f"a solve takes 1 to {2 * MAX_WEIGHTS} trainable weights, but the model would have {weights}")
@@ -135,7 +135,7 @@ def _solution(solver: Solver, status: str, tolerance: float) -> Solution:
         trial.model,
         trial.constants(),
         float(residual),
-        {name: float(np.mean(each) ** 0.5) for name, each in squares.items()},
+        {name: float(np.mean(square) ** 0.5) for name, square in squares.items()},
         float(np.mean(np.concatenate(errors) ** 2) ** 0.5) if errors else None,
         status,
         time.perf_counter() - solver.start,

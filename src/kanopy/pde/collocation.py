@@ -33,18 +33,21 @@ class Collocation:
 
     def _block(self, constraint: Constraint, count: int, is_mesh: bool) -> Block:
         ends = [each[[0, -1]] if is_mesh else each for each in self.cells()]
-        parts = [self._domain.sample(each, count, self._generator, ends, is_mesh) for each in constraint.regions]
-        in_turn = np.argsort(np.concatenate([np.arange(len(each.places)) for each in parts]), kind="stable")
+        parts = [self._domain.sample(region, count, self._generator, ends, is_mesh) for region in constraint.regions]
+        in_turn = np.argsort(np.concatenate([np.arange(len(part.places)) for part in parts]), kind="stable")
         points = Points(*(np.concatenate(each)[in_turn] for each in zip(*parts, strict=True)))
         shares = np.ones(len(points.places))
-        for each, values in zip(ends, points.places.T, strict=True):
-            shares *= np.interp(values, (each[1:] + each[:-1]) / 2, np.diff(each) / np.diff(each).mean())
+        for end, values in zip(ends, points.places.T, strict=True):
+            shares *= np.interp(values, (end[1:] + end[:-1]) / 2, np.diff(end) / np.diff(end).mean())
         return Block(constraint, points, shares / (shares.sum() or 1), np.ones(len(constraint.equations)))
 
     def _blocks(self, count: int, is_mesh: bool) -> list[Block]:
         inside, *conditions = self._trial.problem.constraints()
-        each_count = max(count // (2 * max(sum(len(each.regions) for each in conditions), 2)), 32)
-        return [self._block(inside, count, is_mesh), *(self._block(each, each_count, is_mesh) for each in conditions)]
+        each_count = max(count // (2 * max(sum(len(condition.regions) for condition in conditions), 2)), 32)
+        return [
+            self._block(inside, count, is_mesh),
+            *(self._block(condition, each_count, is_mesh) for condition in conditions),
+        ]
 
     def fresh(self, count: int) -> list[Block]:
         """Random points, with each equation's size as the trial now makes it. The first block is the inside."""
@@ -62,7 +65,7 @@ class Collocation:
         # An unknown that is still nothing, or always is, must not make every residual look large.
         spreads = np.hypot((values / growth[:, None]).std(0), 0.2 * units)
         blocks = [replace(blocks[0], scales=1 / growth), *blocks[1:]]
-        return [self._with_sizes(each, spreads) for each in blocks if len(each)]
+        return [self._with_sizes(block, spreads) for block in blocks if len(block)]
 
     def reach(self, term: Term) -> float:
         """The size of this derivative for a function of size one that makes about half a wave across the domain."""
@@ -105,7 +108,7 @@ class Collocation:
     def on_mesh(self, count: int) -> list[Block]:
         """Without the points where an equation has no value, such as r = 0 under a division."""
         blocks = self._sized(self._blocks(count, True))
-        return list(filter(len, (each.rows(np.isfinite(residuals(self._trial, each)).all(0)) for each in blocks)))
+        return list(filter(len, (block.rows(np.isfinite(residuals(self._trial, block)).all(0)) for block in blocks)))
 
     def adaptive(self, count: int) -> list[Block]:
         """Half of the points are drawn in proportion to their residuals."""

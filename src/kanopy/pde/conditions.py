@@ -71,7 +71,7 @@ def check_no_normal(equations: list[Equation], reason: str) -> None:
 
 
 def highest_order(equations: list[Equation], unknown: int, variable: int) -> int:
-    terms = (term for each in equations for term in each.terms.values() if term.unknown == unknown)
+    terms = (term for equation in equations for term in equation.terms.values() if term.unknown == unknown)
     return max((term.derivative.count(variable) for term in terms), default=0)
 
 
@@ -91,13 +91,13 @@ def _periodic(variable: int, equations: list[Equation], domain: Domain, vocabula
     label, region = f"{vocabulary.variables[variable]} periodic", Region(((variable, float(domain.low[variable])),))
     if not domain.has(region):
         raise ValueError(f"{label} needs the box's faces, but where cuts them off")
-    return Constraint(label, [region], [read_equation(each, vocabulary, "condition") for each in names], variable)
+    return Constraint(label, [region], [read_equation(name, vocabulary, "condition") for name in names], variable)
 
 
 def _region(place: Any, domain: Domain, vocabulary: Vocabulary) -> Region:
     """From "x = 0", "x = 0, y = 1", or the equation of a cut's edge."""
     sides = [re.split("==?", each) for each in re.split(r",|\band\b", str(place))]
-    if any(len(each) != 2 for each in sides):
+    if any(len(side) != 2 for side in sides):
         example = f"'{vocabulary.variables[0]} = {domain.low[0]:g}'"
         raise ValueError(f"a condition's place is 'boundary' or a face such as {example}, but got {place!r}")
     level = real(parse(sides[0][0], vocabulary) - parse(sides[0][1], vocabulary))

@@ -61,7 +61,7 @@ def _refine(solver: Solver) -> bool:
     if grids:
         solver.grid = next((each for each in grids if each > grid), grid)
     elif layers := movable_layers(solver.trial.model):
-        room = (MAX_WEIGHTS - weight_count(solver.trial.model)) // sum(each.edge_count for each in layers.values())
+        room = (MAX_WEIGHTS - weight_count(solver.trial.model)) // sum(layer.edge_count for layer in layers.values())
         solver.grid += max(0, min(max(2, round(_REFINEMENT * grid)), room))
     solver.move_knots(adapts=solver.grid > grid)
     return solver.grid > grid

@@ -62,8 +62,8 @@ def _is_tied(problem: Problem, unknown: int) -> bool:
 
 def _open_sides(problem: Problem) -> Iterator[str]:
     """A variable of second order needs a condition on both sides, and one of first order on either."""
-    domain, periodic = problem.domain, {each.period for each in problem.conditions}
-    covered = {region for each in problem.conditions for region in each.regions}
+    domain, periodic = problem.domain, {condition.period for condition in problem.conditions}
+    covered = {region for condition in problem.conditions for region in condition.regions}
     touched = {place for region in covered for place, _ in region.fixed}
     touched |= set(domain.space if any(each.cut is not None for each in covered) else ())
     for region in (each for each in domain.boundary() if each not in covered and len(problem.variables) > 1):

@@ -44,7 +44,7 @@ class Cut:
                 f"where must be an inequality such as 'x**2 + y**2 < 1', or a list of them, but got {inequality!r}"
             )
         self.level, self._names = real(level), vocabulary.variables
-        if strangers := sorted({each.name for each in level.free_symbols} - {*self._names}):
+        if strangers := sorted({symbol.name for symbol in level.free_symbols} - {*self._names}):
             raise ValueError(f"where may hold only the variables {', '.join(self._names)}, but has {strangers[0]!r}")
         slopes = [self.level.diff(sympy.Symbol(name, real=True)) * int(name != TIME) for name in self._names]
         self._level, self._slopes = numeric([self.level], self._names), numeric(slopes, self._names)
@@ -89,7 +89,7 @@ class Domain:
 
     def contains(self, places: Array) -> NDArray[np.bool_]:
         is_inside = ((places >= self.low) & (places <= self.high)).all(1)
-        return np.logical_and.reduce([is_inside, *(each.keeps(places) for each in self.cuts)])
+        return np.logical_and.reduce([is_inside, *(cut.keeps(places) for cut in self.cuts)])
 
     def boundary(self) -> list[Region]:
         """The faces in space, and the edges of the cuts."""

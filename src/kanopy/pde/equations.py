@@ -48,7 +48,8 @@ def numeric(expressions: Sequence[Any], names: Sequence[str]) -> Callable[[Value
     """Of real symbols with these names."""
     stand_ins = {sympy.Symbol(name, real=True): sympy.Dummy(real=True) for name in names}  # no name becomes code
     exact = [
-        each.xreplace(stand_ins | {n: sympy.Float(n, 17) for n in each.atoms(sympy.Float)}) for each in expressions
+        expression.xreplace(stand_ins | {n: sympy.Float(n, 17) for n in expression.atoms(sympy.Float)})
+        for expression in expressions
     ]
     function = sympy.lambdify(list(stand_ins.values()), exact, "scipy", cse=True)
 
@@ -56,19 +57,22 @@ def numeric(expressions: Sequence[Any], names: Sequence[str]) -> Callable[[Value
     def evaluate(values: Values) -> list[Array]:
         zeros = np.zeros(len(next(iter(values.values()))))
         results = (np.asarray(each) for each in function(*(values[name] for name in names)))
-        return [zeros + (np.where(each.imag, np.nan, each.real) if np.iscomplexobj(each) else each) for each in results]
+        return [
+            zeros + (np.where(result.imag, np.nan, result.real) if np.iscomplexobj(result) else result)
+            for result in results
+        ]
 
     return evaluate
 
 
 def real(expression: Any) -> Any:
-    return expression.xreplace({each: sympy.Symbol(each.name, real=True) for each in expression.free_symbols})
+    return expression.xreplace({symbol: sympy.Symbol(symbol.name, real=True) for symbol in expression.free_symbols})
 
 
 class _Symbolic(Equation):
     def __init__(self, text: str, expression: Any, vocabulary: Vocabulary) -> None:
         self.expression = expression = real(expression)
-        super().__init__(text, sorted(each.name for each in expression.free_symbols), vocabulary)
+        super().__init__(text, sorted(symbol.name for symbol in expression.free_symbols), vocabulary)
         if expression.has(sympy.I, sympy.zoo, sympy.nan):
             raise ValueError("it must be real and finite; write a complex equation as two, for two unknowns")
         slopes = [
@@ -86,7 +90,7 @@ class _Symbolic(Equation):
 class _InTorch(Equation):
     def __init__(self, text: str, function: Callable[..., torch.Tensor], vocabulary: Vocabulary) -> None:
         parameters = inspect.signature(function).parameters
-        names = [name for name, each in parameters.items() if each.default is each.empty]
+        names = [name for name, parameter in parameters.items() if parameter.default is parameter.empty]
         super().__init__(text, names, vocabulary)
         self._function = function
 
@@ -114,7 +118,7 @@ class _InTorch(Equation):
         if not residual.requires_grad:
             raise ValueError(f"{self.text} must be differentiable by torch in {', '.join(self.free)}")
         slopes = torch.autograd.grad(residual.sum(), [tensors[name] for name in self.free], materialize_grads=True)
-        return {name: each.numpy() for name, each in zip(self.free, slopes, strict=True)}
+        return {name: slope.numpy() for name, slope in zip(self.free, slopes, strict=True)}
 
 
 def parse(text: str, vocabulary: Vocabulary) -> Any:

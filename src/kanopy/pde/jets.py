@@ -42,10 +42,10 @@ def _scales(nodes: Jet, wanted: Collection[Derivative]) -> Scales:
     scales: Scales = {}
     for derivative in filter(None, wanted):
         for blocks in _partitions(derivative):
-            if all(each in nodes for each in blocks):
+            if all(block in nodes for block in blocks):
                 jet, term = (
                     scales.setdefault(len(blocks), {}),
-                    reduce(torch.mul, (nodes[each] for each in blocks)),
+                    reduce(torch.mul, (nodes[block] for block in blocks)),
                 )
                 jet[derivative] = jet[derivative] + term if derivative in jet else term
     return scales
@@ -136,7 +136,7 @@ def _nodes(model: KAN, layer: int, sums: Jet) -> Jet:
         return sums
     nodes = []
     for first, *others in model.sums_of_nodes(layer):
-        node: dict[Derivative, Any] = {name: each[:, first] for name, each in sums.items()}
+        node: dict[Derivative, Any] = {name: total[:, first] for name, total in sums.items()}
         for place in others:
             node = {name: sum(node[left] * sums[right][:, place] for left, right in _splits(name)) for name in sums}
         nodes.append(node)
@@ -156,17 +156,18 @@ class Jets:
             self._passes.append(_LayerPass(layer, nodes, wanted))
             nodes = _nodes(model, index, self._passes[-1].sums)
         self.outputs = {
-            name: each * model.output_scale if name else model.raw_outputs(each) for name, each in nodes.items()
+            name: node * model.output_scale if name else model.raw_outputs(node) for name, node in nodes.items()
         }
 
     def add_jacobian(self, cotangents: Jet, jacobian: Tensor, columns: Columns) -> None:
         """Add each row's gradient, in the weights, of its outputs times their cotangents."""
-        leaves = [leaf for each in self._passes for leaf in each.leaves()]
+        leaves = [leaf for sweep in self._passes for leaf in sweep.leaves()]
         outputs = [self.outputs[name] for name in cotangents]
         gradients = iter(torch.autograd.grad(outputs, leaves, list(cotangents.values()), True, allow_unused=True))
         filled = (
-            torch.zeros_like(leaf) if each is None else each for leaf, each in zip(leaves, gradients, strict=True)
+            torch.zeros_like(leaf) if gradient is None else gradient
+            for leaf, gradient in zip(leaves, gradients, strict=True)
         )
         with torch.no_grad():
-            for each in self._passes:
-                each.add_jacobian(filled, jacobian, columns)
+            for sweep in self._passes:
+                sweep.add_jacobian(filled, jacobian, columns)

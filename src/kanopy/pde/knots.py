@@ -63,7 +63,7 @@ def place_knots(model: KAN, places: Array, errors: Array | None, ends: list[Arra
             )
         else:
             sources = model.sources(0)
-            new = np.array([_equal_shares(ends[each], places[:, each], errors, grid) for each in sources])
+            new = np.array([_equal_shares(ends[source], places[:, source], errors, grid) for source in sources])
             new = np.sort(
                 (new - model.input_shift.numpy(force=True)[sources, None])
                 / model.input_scale.numpy(force=True)[sources, None]

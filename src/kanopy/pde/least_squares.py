@@ -26,19 +26,19 @@ def residuals(trial: Trial, block: Block) -> Array:
 
 @np.errstate(over="ignore", invalid="ignore")
 def loss(trial: Trial, blocks: list[Block]) -> float:
-    total = sum(float((residuals(trial, each) ** 2 @ each.shares).sum()) for each in blocks)
+    total = sum(float((residuals(trial, block) ** 2 @ block.shares).sum()) for block in blocks)
     return np.inf if np.isnan(total) else total
 
 
 class LeastSquares(Objective):
     def __init__(self, trial: Trial, blocks: list[Block], smoothing: Smoothing) -> None:
         self.trial, self.smoothing = trial, smoothing
-        self.blocks = [chunk for each in blocks for chunk in each.chunks(_ROWS_AT_ONCE)]
+        self.blocks = [chunk for block in blocks for chunk in block.chunks(_ROWS_AT_ONCE)]
         self.last_scored = np.empty(0)  # the weighted residuals, in the order of the Jacobian's rows
 
     @cached_property
     def rows(self) -> int:
-        return sum(len(each) * len(each.sizes) for each in self.blocks)
+        return sum(len(block) * len(block.sizes) for block in self.blocks)
 
     @property
     def degrees_of_freedom(self) -> int:
@@ -46,7 +46,7 @@ class LeastSquares(Objective):
 
     @np.errstate(over="ignore", invalid="ignore")
     def score(self) -> Score:
-        weighted = [(residuals(self.trial, each) * np.sqrt(each.shares * self.rows)).ravel() for each in self.blocks]
+        weighted = [(residuals(self.trial, block) * np.sqrt(block.shares * self.rows)).ravel() for block in self.blocks]
         self.last_scored = np.concatenate(weighted)
         return Score(value := float(np.square(self.last_scored).mean()), value)
 

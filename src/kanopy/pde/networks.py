@@ -21,7 +21,7 @@ def starting_trial(problem: Problem, given: KAN | None, generator: np.random.Gen
     model = _default(problem, int(generator.integers(2**31))) if given is None else _checked_copy(problem, given)
     trial = Trial(problem, model.to(float64_device(find_device(device))) if device else model, problem.constants)
     if not model.is_trained and not any(
-        isinstance(each, EditedLayer) and each.needs_its_units for each in model.layers
+        isinstance(layer, EditedLayer) and layer.needs_its_units for layer in model.layers
     ):
         _set_scalings(trial, generator)
     model.is_fitted.fill_(True)
@@ -86,7 +86,7 @@ def _set_scalings(trial: Trial, generator: np.random.Generator) -> None:
             if not (others or term.derivative or block.constraint.period is not None):
                 with np.errstate(all="ignore"):
                     levels[term.unknown].append(np.mean(-residual / equation.slopes(values.values)[name]))
-    model.output_shift.copy_(torch.tensor([np.nan_to_num(np.mean(each or 0), posinf=0, neginf=0) for each in levels]))
+    model.output_shift.copy_(torch.tensor([np.nan_to_num(np.mean(level or 0), posinf=0, neginf=0) for level in levels]))
     sizes = np.zeros(len(levels))
     for block in blocks:
         values = Evaluation(trial, block)

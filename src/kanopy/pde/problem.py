@@ -82,7 +82,9 @@ class Problem:
             Region(((0, self.domain.low[0]),)),
             len(self.variables) == 1 and not self.data and not self.constants,
         )
-        return is_plain and all(each.regions == [start] and each.period is None for each in self.conditions)
+        return is_plain and all(
+            condition.regions == [start] and condition.period is None for condition in self.conditions
+        )
 
     def orders(self) -> list[int]:
         """Of every derivative that is used."""
@@ -126,7 +128,7 @@ class Problem:
         return points, values
 
     def _check_names(self) -> None:
-        used = {term.unknown for each in self.equations for term in each.terms.values()}
+        used = {term.unknown for equation in self.equations for term in equation.terms.values()}
         for name in (name for number, name in enumerate(self.unknowns) if number not in used):
             raise ValueError(f"the unknown {name} stands in no equation")
         names = {name for each in self.constraints() for equation in each.equations for name in equation.names}
@@ -146,9 +148,9 @@ class Problem:
         if variable is not None:
             needed = sum(highest_order(self.equations, unknown, variable) for unknown in range(len(self.unknowns)))
             given = sum(
-                len(each.equations)
-                for each in self.conditions
-                for region in each.regions
+                len(condition.equations)
+                for condition in self.conditions
+                for region in condition.regions
                 if is_ordinary or variable in dict(region.fixed)
             )
             if given < needed:
@@ -166,8 +168,8 @@ class Problem:
             )
 
     def __repr__(self) -> str:
-        functions = ", ".join(f"{each}({', '.join(self.variables)})" for each in self.unknowns)
-        return f"Problem({functions}: {'; '.join(each.text for each in self.equations)})"
+        functions = ", ".join(f"{unknown}({', '.join(self.variables)})" for unknown in self.unknowns)
+        return f"Problem({functions}: {'; '.join(equation.text for equation in self.equations)})"
 
 
 def _numbers(given: Mapping[str, Any]) -> dict[str, float]:

@@ -63,7 +63,7 @@ class Block:
 
     def rows(self, chosen: Any) -> Self:
         points, targets = (
-            Points(*(each[chosen] for each in self.points)),
+            Points(*(point[chosen] for point in self.points)),
             np.broadcast_to(self.targets, len(self))[chosen],
         )
         scales = np.broadcast_to(self.scales, len(self))[chosen]
@@ -100,7 +100,7 @@ class Evaluation:
     def __init__(self, trial: Trial, block: Block) -> None:
         self._trial, self._block = trial, block
         (places, normals), constraint, domain = block.points, block.constraint, trial.problem.domain
-        terms = {name: term for each in constraint.equations for name, term in each.terms.items()}
+        terms = {name: term for equation in constraint.equations for name, term in equation.terms.items()}
         self._parts = {name: (term.unknown, plain_derivatives(term, normals)) for name, term in terms.items()}
         derivatives = {derivative for _, parts in self._parts.values() for derivative, _ in parts}
         self._sides = [(sign, Jets(trial.model, trial.tensor(each), derivatives)) for sign, each in block.sides(domain)]
@@ -114,7 +114,10 @@ class Evaluation:
 
     def residuals(self) -> Array:
         """(equations, rows), before their weights."""
-        return np.stack([each.residual(self.values) for each in self._block.constraint.equations]) - self._block.targets
+        return (
+            np.stack([equation.residual(self.values) for equation in self._block.constraint.equations])
+            - self._block.targets
+        )
 
     def add_jacobian(self, equation: Equation, weights: Array, jacobian: Tensor, columns: Columns) -> None:
         trial = self._trial
@@ -130,4 +133,6 @@ class Evaluation:
                 place = list(trial.problem.constants).index(name)
                 jacobian[:, columns[trial.scaled_constants].start + place] = trial.tensor(slope * trial.units[place])
         for sign, jets in self._sides:
-            jets.add_jacobian({name: trial.tensor(sign * each) for name, each in cotangents.items()}, jacobian, columns)
+            jets.add_jacobian(
+                {name: trial.tensor(sign * cotangent) for name, cotangent in cotangents.items()}, jacobian, columns
+            )

@@ -36,7 +36,7 @@ def grids_of(model: KAN) -> list[int]:
 
 
 def weight_count(model: KAN) -> int:
-    return sum(each.numel() for each in model.parameters() if each.requires_grad)
+    return sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad)
 
 
 class Solver:
@@ -94,11 +94,11 @@ class Solver:
         blocks, errors = self.fresh() + self.fresh(), None
         if adapts and not self.settings.is_mesh:
             errors = np.nan_to_num(
-                np.concatenate([(residuals(self.trial, each) ** 2).sum(0) for each in blocks]), posinf=0
+                np.concatenate([(residuals(self.trial, block) ** 2).sum(0) for block in blocks]), posinf=0
             )
         # Fronts need fine knots along the variables. Those of hidden nodes cost as much and gain less.
         hidden = self.grid if self.settings.grids or self.settings.is_own_model else min(self.grid, 12 + self.grid // 4)
-        places = np.concatenate([each.points.places for each in blocks])
+        places = np.concatenate([block.points.places for block in blocks])
         place_knots(self.trial.model, places, errors, ends or self.collocation.cells(), (self.grid, hidden))
 
     def widen(self, nodes: int) -> None:

@@ -42,7 +42,7 @@ def plot_solution(solution: Solution) -> Figure:
 
 def plot_residual(solution: Solution) -> Figure:
     return _figure(
-        solution, solution.residual_at, [f"residual of {each.text[:50]}" for each in solution.problem.equations]
+        solution, solution.residual_at, [f"residual of {equation.text[:50]}" for equation in solution.problem.equations]
     )
 
 

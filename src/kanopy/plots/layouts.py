@@ -24,16 +24,16 @@ class Layout:
         """A sum node lies where its edges meet, and a product one step on from its factors."""
         nodes = {}
         for node, places in groups.items():
-            x, y = np.mean([sums[each] for each in places], axis=0) + np.multiply(step, len(places) > 1)
+            x, y = np.mean([sums[place] for place in places], axis=0) + np.multiply(step, len(places) > 1)
             nodes[node] = x, y
-            self.factors += [(sums[each], nodes[node]) for each in places if len(places) > 1]
+            self.factors += [(sums[place], nodes[node]) for place in places if len(places) > 1]
         self.nodes.append(nodes)
 
 
 def arrange(inputs: list[int], layers: Sequence[dict[int, range]], edges: set[Key]) -> tuple[Layout, bool]:
     """`layers` map the nodes to draw to their sums. Also says whether the network is a large one."""
     most = max(sum(key[0] == index for key in edges) for index in range(len(layers)))
-    is_large = max(most, len(inputs), *(sum(map(len, each.values())) for each in layers)) > _MOST_IN_A_COLUMN
+    is_large = max(most, len(inputs), *(sum(map(len, layer.values())) for layer in layers)) > _MOST_IN_A_COLUMN
     return _staircase(inputs, layers, edges) if is_large else _columns(inputs, layers, edges, most), is_large
 
 
@@ -47,7 +47,7 @@ def _columns(inputs: list[int], layers: Sequence[dict[int, range]], edges: set[K
     layout, x = Layout(), 0.0
     layout.nodes.append(dict(zip(inputs, spread(inputs, x).values(), strict=True)))
     for index, groups in enumerate(layers):
-        places = [place for each in groups.values() for place in each]
+        places = [place for group in groups.values() for place in group]
         sums = dict(zip(places, spread(places, x + 2 * gap).values(), strict=True))
         keys = sorted(key for key in edges if key[0] == index)
         for key, (middle, y) in zip(keys, spread(keys, x + gap).values(), strict=True):
@@ -66,7 +66,7 @@ def _staircase(inputs: list[int], layers: Sequence[dict[int, range]], edges: set
         across = -along[::-1]
         starts = {node: np.array(point) for node, point in layout.nodes[-1].items()}
         first, last = (max(point @ axis for point in starts.values()) + 1.1 for axis in (along, across))
-        lanes = {place: first + _PITCH * n for n, place in enumerate(p for each in groups.values() for p in each)}
+        lanes = {place: first + _PITCH * n for n, place in enumerate(p for group in groups.values() for p in group)}
         sums = {place: tuple(lane * along + last * across) for place, lane in lanes.items()}
         for (node, start), (place, lane) in product(starts.items(), lanes.items()):
             if (key := (index, node, place)) in edges:

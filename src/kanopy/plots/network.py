@@ -82,10 +82,10 @@ class _View:
         self.model, self.values, self.parts = (
             model,
             node_values(model, x),
-            [LayerParts.of(each) for each in model.layers],
+            [LayerParts.of(layer) for layer in model.layers],
         )
         scores: Attribution = attribute(model, x)
-        ranked = [np.argsort(-each, kind="stable")[:_MOST_NODES].tolist() for each in scores.nodes]
+        ranked = [np.argsort(-node, kind="stable")[:_MOST_NODES].tolist() for node in scores.nodes]
         self.shown = [sorted(each) for each in ranked]
         inputs, *hidden, outputs = model.widths
         labels = [
@@ -98,14 +98,14 @@ class _View:
         self.labels = [[each if len(each) <= 28 else each[:27] + "…" for each in depth] for depth in labels]
         self.scores: dict[Key, float] = {}
         for index, (parts, groups) in enumerate(zip(self.parts, self.groups(), strict=True)):
-            present, sums = parts.present().tolist(), [place for each in groups.values() for place in each]
+            present, sums = parts.present().tolist(), [place for group in groups.values() for place in group]
             for i, source in enumerate(model.sources(index)):
                 if source in self.shown[index]:
                     self.scores |= {(index, source, j): scores.edges[index][source, j] for j in sums if present[i][j]}
 
     def groups(self) -> list[dict[int, range]]:
         sums = [self.model.sums_of_nodes(index) for index in range(len(self.parts))]
-        return [{node: each[node] for node in nodes} for each, nodes in zip(sums, self.shown[1:], strict=True)]
+        return [{node: total[node] for node in nodes} for total, nodes in zip(sums, self.shown[1:], strict=True)]
 
     @torch.no_grad()
     def curves(self, layer: int) -> np.ndarray:

@@ -43,7 +43,7 @@ def save(model: Any, path: str | PathLike[str]) -> None:
         "class": type(model).__name__,
         "model": _structure(model),
         "settings": settings(model),
-        "dtype": next((str(each.dtype).removeprefix("torch.") for each in model.parameters()), None),
+        "dtype": next((str(parameter.dtype).removeprefix("torch.") for parameter in model.parameters()), None),
         "frozen": [name for name, each in model.named_parameters() if not each.requires_grad],
         "training": model.training,
         "estimator": estimator,
@@ -59,8 +59,8 @@ def _structure(model: Module) -> Any:
         description = describe(model)
     except UnknownKindError:
         return None
-    networks: list[Any] = [each for each in model.modules() if type(each).__name__ == "KAN"]
-    functions = _by_name(function for each in networks for function in each.functions())
+    networks: list[Any] = [module for module in model.modules() if type(module).__name__ == "KAN"]
+    functions = _by_name(function for network in networks for function in network.functions())
     with torch.device("meta"):
         return description if settings(build(description, functions)) == settings(model) else None
 
@@ -68,11 +68,16 @@ def _structure(model: Module) -> Any:
 def _by_name(functions: Iterable[Any]) -> dict[str, Any]:
     """The user's own functions. Those of the library are saved as plain names."""
     named: dict[str, Any] = {}
-    for each in functions:
-        if not hasattr(each, "symbolic"):
-            raise TypeError(f"functions must be a list of kanopy.Function, but holds {each!r}")
-        if type(each).__name__ == "Function" and named.setdefault(each.name, each).symbolic is not each.symbolic:
-            raise ValueError(f"two different functions are called {each.name!r}, so a file could not tell them apart")
+    for function in functions:
+        if not hasattr(function, "symbolic"):
+            raise TypeError(f"functions must be a list of kanopy.Function, but holds {function!r}")
+        if (
+            type(function).__name__ == "Function"
+            and named.setdefault(function.name, function).symbolic is not function.symbolic
+        ):
+            raise ValueError(
+                f"two different functions are called {function.name!r}, so a file could not tell them apart"
+            )
     return named
 
 

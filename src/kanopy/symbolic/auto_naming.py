@@ -78,18 +78,18 @@ class _Search:
     def _matches(self, model: KAN, places: list[Place], functions: list[Function] | None = None) -> list[list[Match]]:
         nodes = node_values(model, self._x)
         return [
-            ranked_matches(model, each, nodes[each.layer].of(each.pair[0]), functions or self._functions)
-            for each in places
+            ranked_matches(model, place, nodes[place.layer].of(place.pair[0]), functions or self._functions)
+            for place in places
         ]
 
     def _refit(self, model: KAN, matches: dict[Place, Match]) -> _Trial:
-        model = with_edges(model, {place: Named(*each[:2]) for place, each in matches.items()})
+        model = with_edges(model, {place: Named(*match[:2]) for place, match in matches.items()})
         try:
             loss = _train(model, *self._sample, _TRIAL_STEPS)
             node_values(model, self._x)
         except ValueError:  # a later edge has left its domain
             return _Trial(math.inf, model)
-        edited = (each.named.functions.values() for each in model.layers if isinstance(each, EditedLayer))
+        edited = (layer.named.functions.values() for layer in model.layers if isinstance(layer, EditedLayer))
         size = sum(function.size for functions in edited for function in functions)
         error = math.sqrt(loss + 1e-26 * model.output_scale.square().mean().item() + 1e-300)
         return _Trial(math.log(error) + _PRICE * size, model)
@@ -123,7 +123,7 @@ class _Search:
             is_improved = False
             for place, choices in self._choices.items():
                 present = best.model.layers[place.layer].named.functions[place.pair]
-                simpler = [each for each in choices if each.size < min(present.size, 2)]
+                simpler = [choice for choice in choices if choice.size < min(present.size, 2)]
                 others = [each for each in dict.fromkeys([*simpler, *choices[:_ALTERNATIVES]]) if each is not present]
                 start, best = best.model, self._refit(best.model, {})  # a rival must not win by its extra steps
                 for match in self._matches(start, [place], others)[0] if others else ():

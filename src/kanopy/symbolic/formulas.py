@@ -23,7 +23,7 @@ def formula(model: KAN, names: Sequence[str] | None = None, digits: int | None =
         names: of the inputs; by default the model's own, or x1, x2, ...
         digits: round the constants to this many significant digits, for display.
     """
-    count, layers = checked_model(model).widths[0], [LayerParts.of(each) for each in model.layers]
+    count, layers = checked_model(model).widths[0], [LayerParts.of(layer) for layer in model.layers]
     names = distinct_names("names", names, count) or model.input_names or default_names(count)
     _check_named(model, layers)
     nodes = [sympy.Symbol(names[column]) for column in model.sources(0)]
@@ -38,7 +38,7 @@ def formula(model: KAN, names: Sequence[str] | None = None, digits: int | None =
                 sums[j].append(c * named.function.expression(a * nodes[i] + b, *exponent) + d)
         nodes = [sympy.Mul(*(sympy.Add(*sums[j]) for j in places)) for places in model.sums_of_nodes(index)]
     outputs = [node + _number(shift) for node, shift in zip(nodes, model.output_shift.tolist(), strict=True)]
-    return outputs if digits is None else [_rounded(each, digits) for each in outputs]
+    return outputs if digits is None else [_rounded(output, digits) for output in outputs]
 
 
 def _check_named(model: KAN, layers: list[LayerParts]) -> None:
@@ -75,7 +75,7 @@ def checked_expression(expression: Any) -> Any:
 
 def to_text(expression: Any) -> str:
     """Text that `from_formula` reads back. A name that is more than a plain word stands in backticks."""
-    quoted = {each: sympy.Symbol(quoted_name(each.name)) for each in expression.free_symbols}
+    quoted = {symbol: sympy.Symbol(quoted_name(symbol.name)) for symbol in expression.free_symbols}
     changed = {old: new for old, new in quoted.items() if old != new}
     with sympy.evaluate(False) if changed else nullcontext():
         return sympy.sstr(expression.xreplace(changed), full_prec=False)
@@ -89,9 +89,9 @@ def to_latex(expression: Any, digits: int | None = 4) -> str:
     """
     escapes = {each: "\\" + each for each in "#$%&_{}"} | {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}"}
     texts = {
-        each: rf"\text{{{each.name.translate(str.maketrans(escapes))}}}"
-        for each in checked_expression(expression).free_symbols
-        if not (each.name.isascii() and each.name.replace("_", "", 1).isalnum())
+        symbol: rf"\text{{{symbol.name.translate(str.maketrans(escapes))}}}"
+        for symbol in checked_expression(expression).free_symbols
+        if not (symbol.name.isascii() and symbol.name.replace("_", "", 1).isalnum())
     }
     return sympy.latex(expression if digits is None else _rounded(expression, digits), symbol_names=texts)
 
@@ -103,21 +103,21 @@ def to_numpy(expression: Any, names: Sequence[str] | None = None) -> Callable[[A
     array([ 4., 16.])
     """
     symbols = sorted(checked_expression(expression).free_symbols, key=str)
-    stand_ins = {each: sympy.Dummy(real=True) for each in symbols}  # a column's name must never become code
+    stand_ins = {symbol: sympy.Dummy(real=True) for symbol in symbols}  # a column's name must never become code
     all_digits = {each: sympy.Float(each, 17) for each in expression.atoms(sympy.Float)}
     function = sympy.lambdify(list(stand_ins.values()), expression.xreplace(stand_ins | all_digits), "scipy")
 
     def evaluate(x: Any) -> NDArray[np.float64]:
-        if names is None and {each.name for each in symbols} <= set(getattr(x, "columns", ())) and symbols:
-            return to_numpy(expression, [each.name for each in symbols])(x)
+        if names is None and {symbol.name for symbol in symbols} <= set(getattr(x, "columns", ())) and symbols:
+            return to_numpy(expression, [symbol.name for symbol in symbols])(x)
         is_table = names is not None and set(names) <= set(getattr(x, "columns", ()))
         rows = as_tensor("x", x[list(names or ())] if is_table else x).cpu().double().numpy()
         rows = rows[:, None] if rows.ndim == 1 else rows
         columns = list(names or default_names(rows.shape[1]))
-        missing = [each.name for each in symbols if each.name not in columns]
+        missing = [symbol.name for symbol in symbols if symbol.name not in columns]
         if missing or rows.shape[1:] != (len(columns),):
             fault = f"lack {missing}" if missing else f"do not fit x, of shape {rows.shape}"
             raise ValueError(f"the columns are taken to be {columns}, which {fault}")
-        return np.zeros(len(rows)) + function(*(rows[:, columns.index(each.name)] for each in symbols))
+        return np.zeros(len(rows)) + function(*(rows[:, columns.index(symbol.name)] for symbol in symbols))
 
     return evaluate

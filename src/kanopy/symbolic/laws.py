@@ -45,7 +45,7 @@ def from_formula(
     ]
     if not outputs:
         raise ValueError("formula is an empty list")
-    inputs = _input_names({each.name for output in outputs for each in output.free_symbols}, names)
+    inputs = _input_names({symbol.name for output in outputs for symbol in output.free_symbols}, names)
     circuit = _Circuit(inputs, [*LIBRARY.values(), *functions])
     model = circuit.model(outputs, basis=basis, dtype=dtype, device=device)
     model.input_names = None if inputs == default_names(len(inputs)) else inputs
@@ -101,7 +101,7 @@ class _Circuit:
     """Lays expressions out in layers. A value that is ready early is carried along by straight edges."""
 
     def __init__(self, inputs: list[str], functions: list[Function]) -> None:
-        self._inputs, self._functions = inputs, [each for each in functions if not each.has_exponent]
+        self._inputs, self._functions = inputs, [function for function in functions if not function.has_exponent]
         self._nodes: dict[int, dict[Any, list[_Sum]]] = defaultdict(dict)  # by depth and key: one sum, or factors
         self._factors, self._depth = cache(self._factors), cache(self._depth)  # type: ignore[method-assign]
 
@@ -111,7 +111,7 @@ class _Circuit:
             return LIBRARY["x"], expression, []
         if expression.is_Pow and expression.exp.free_symbols:
             return LIBRARY["exp"], expression.exp * sympy.log(expression.base), []
-        for argument in (each for each in expression.args if each.free_symbols):
+        for argument in (argument for argument in expression.args if argument.free_symbols):
             form = expression.func(*(_ARGUMENT if each == argument else each for each in expression.args))
             if form.is_Pow and float(form.exp).is_integer():
                 form = _ARGUMENT ** int(form.exp)
@@ -167,7 +167,7 @@ class _Circuit:
 
     def model(self, outputs: list[Any], **options: Any) -> KAN:
         # Products come after sums in a layer, so among several outputs they would change the order.
-        roots = [self._factors(each) if len(outputs) == 1 else [self._sum(each)] for each in outputs]
+        roots = [self._factors(output) if len(outputs) == 1 else [self._sum(output)] for output in outputs]
         last = max(self._sum_depth(total) for sums in roots for total in sums)
         for number, sums in enumerate(roots):
             self._place(number, sums, last)
@@ -186,7 +186,7 @@ class _Circuit:
 
 
 def _is_bare(product: Any) -> bool:
-    return all(each.free_symbols for each in product.args)
+    return all(argument.free_symbols for argument in product.args)
 
 
 def _sources(total: _Sum) -> list[tuple[Any, int]]:

@@ -84,7 +84,7 @@ def _grid(period: float | None, has_exponent: bool) -> Tensor:
     """Shapes (a, b, exponent) to try, plain ones first."""
 
     def numbers(*parts: Sequence[float] | Tensor) -> Tensor:
-        return torch.cat([torch.as_tensor(each, dtype=torch.float64, device="cpu") for each in parts])
+        return torch.cat([torch.as_tensor(part, dtype=torch.float64, device="cpu") for part in parts])
 
     outside = 1 + numbers(torch.logspace(1.3, -3, 9))
     centres, scales = numbers(torch.linspace(-0.99, 0.99, 13), -outside, outside), numbers(torch.logspace(-0.8, 1.6, 9))

@@ -95,7 +95,7 @@ def separability(model: Any, x: Any, tolerance: float = 0.02, output: int = 0) -
         both, level = function(_mixed(rows, others, [i, j])), plain.square().mean().sqrt()
         errors[0, i, j] = errors[0, j, i] = _share(plain + both - changed[i] - changed[j], spread)
         errors[1, i, j] = errors[1, j, i] = _share(plain * both - changed[i] * changed[j], spread * level)
-    additive, multiplicative = (_groups(each > tolerance) for each in errors)
+    additive, multiplicative = (_groups(error > tolerance) for error in errors)
     return Separability(additive, multiplicative, *errors)
 
 
@@ -113,7 +113,8 @@ def symmetry(model: Any, x: Any, inputs: Sequence[int | str], tolerance: float =
     (function, rows, others), tolerance = _probe(model, x, output), non_negative("tolerance", tolerance)
     names: list[Any] = getattr(model, "input_names", None) or column_names(x) or []
     group = [
-        whole_number("inputs", names.index(each) if each in names else each, 0, rows.shape[1] - 1) for each in inputs
+        whole_number("inputs", names.index(given) if given in names else given, 0, rows.shape[1] - 1)
+        for given in inputs
     ]
     if not 2 <= len(group) == len(set(group)):
         raise ValueError(f"inputs must number two or more different columns, but got {inputs!r}")

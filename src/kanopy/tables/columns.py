@@ -110,8 +110,8 @@ def as_labels(column: Column) -> Column:
 def without_markers(labels: Column) -> Column:
     """With NA, null and the like as empty cells. Among other codes of two capitals, NA is a region."""
     names = labels.cat.categories
-    has_codes = any(len(each) == 2 and each.isupper() and each != "NA" for each in names)
-    markers = [each for each in names if each and each.lower() in NO_VALUE and not (has_codes and each == "NA")]
+    has_codes = any(len(name) == 2 and name.isupper() and name != "NA" for name in names)
+    markers = [name for name in names if name and name.lower() in NO_VALUE and not (has_codes and name == "NA")]
     return labels.cat.remove_categories(markers).fillna("")
 
 

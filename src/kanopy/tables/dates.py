@@ -24,23 +24,23 @@ def read_dates(cells: Column, given: Notation, usual: Notation) -> tuple[Column,
     """Each cell's time on the wall clock and its offset from UTC. A date that could be read in two ways is refused."""
     places, texts = distinct(cells)
     parts = [found.groupdict("") if (found := DATE.fullmatch(text)) else {} for text in texts]
-    pairs = np.array([(int(each.get("first") or 0), int(each.get("second") or 0)) for each in parts])
+    pairs = np.array([(int(part.get("first") or 0), int(part.get("second") or 0)) for part in parts])
     left, right = (pairs > 12).sum(0)
     orders = given.is_day_first, bool(left > right) if left or right else None, usual.is_day_first
     if (is_day_first := next((order for order in orders if order is not None), None)) is None:
         advice = "pass --dates day-first or --dates month-first"
         refuse(cells, (pairs[:, 0] != pairs[:, 1])[places], "may start with the day or with the month", advice)
-    years = [each.get("year") or (each.get("whole", "") and re.findall(r"\d{4}", each["whole"])[0]) for each in parts]
+    years = [part.get("year") or (part.get("whole", "") and re.findall(r"\d{4}", part["whole"])[0]) for part in parts]
     last_year = usual.last_year if usual.zone else _last_year({int(year) for year in years if year})
     if last_year is None:
         refuse(cells, np.array([len(year) == 2 for year in years])[places], "may be of either century; write 4 digits")
-    spelled = pd.Series([_year_first(each, is_day_first, last_year or 0) if each else None for each in parts])
+    spelled = pd.Series([_year_first(part, is_day_first, last_year or 0) if part else None for part in parts])
     wall = pd.to_datetime(spelled, format="ISO8601", errors="coerce").to_numpy("datetime64[us]", copy=True)
     rest = np.isnat(wall) & (pairs[:, int(bool(is_day_first))] <= 12)  # this parser would swap such a month and day
     wall[rest] = pd.to_datetime(spelled[rest], format="mixed", errors="coerce").to_numpy("datetime64[us]")
     is_stray = np.isnat(wall) & (np.array(texts, object) != "")
     refuse(cells, is_stray[places], "is not a date like the column's others", "mend or empty it")
-    offsets = np.array([_minutes(each["zone"]) if each.get("zone") else "NaT" for each in parts], "timedelta64[m]")
+    offsets = np.array([_minutes(part["zone"]) if part.get("zone") else "NaT" for part in parts], "timedelta64[m]")
     times, zones = (pd.Series(each[places], cells.index, name=cells.name) for each in (wall, offsets))
     return times, zones, Notation(is_day_first=is_day_first, has_short_years=set(map(len, years)) - {0} == {2})
 

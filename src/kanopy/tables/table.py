@@ -61,7 +61,7 @@ class Table:
         """The column with this name, or those that differ from it in nothing but case and spacing."""
         if name in self.cells:
             return [name]
-        return [each for each in self.cells.columns if bare_name(each) == bare_name(name)]
+        return [column for column in self.cells.columns if bare_name(column) == bare_name(name)]
 
     def find(self, name: str) -> str:
         matches, names = self.matches(name), list(self.cells.columns)

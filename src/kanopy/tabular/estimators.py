@@ -180,7 +180,7 @@ class KANEstimator(BaseEstimator):
         self._ensemble, self.feature_importances_ = tuple(saved["ensemble"]), np.array(saved["importances"])
         self.n_features_in_ = len(self.features_.sources)
         if saved["has_names"]:
-            self.feature_names_in_ = np.array([each.name for each in self.features_.sources], object)
+            self.feature_names_in_ = np.array([source.name for source in self.features_.sources], object)
         return self
 
 

@@ -40,9 +40,9 @@ class Predictor:
         self.network, self.encoding = network, Features.from_json(state["features"]) if state else None
         self.classes = as_labels(pd.Series(state["classes"])).to_list() if state and "classes" in state else None
         if state and self.encoding:
-            self.names = [each.name for each in self.encoding.sources] if state["has_names"] else []
+            self.names = [source.name for source in self.encoding.sources] if state["has_names"] else []
             self.targets = state["targets"] or []
-            self.kinds: list[Kind] = [each.kind for each in self.encoding.sources]
+            self.kinds: list[Kind] = [source.kind for source in self.encoding.sources]
         else:
             self.names, self.targets = network.input_names or [], network.output_names or []
             self.kinds = ["number"] * network.widths[0]

@@ -24,7 +24,7 @@ _BASES: dict[str, Callable[[], Basis]] = {
 
 
 def count_parameters(model: Module) -> int:
-    return sum(each.numel() for each in model.parameters())
+    return sum(parameter.numel() for parameter in model.parameters())
 
 
 def build_twin(build: Callable[[int, BasisChoice], Any], hidden: int, basis: Basis | str, seed: int) -> Any:

@@ -44,7 +44,7 @@ def scale_unless_trained(model: KAN, task: Task) -> bool:
 
 def _set_scalings(model: KAN, task: Task) -> None:
     """A frozen layer or a hand-made edge is meant for the units that it has, so those scalings stay."""
-    needs_units = [isinstance(each, EditedLayer) and each.needs_its_units for each in model.layers]
+    needs_units = [isinstance(layer, EditedLayer) and layer.needs_its_units for layer in model.layers]
     rows = task.data.sample()
     if model.layers[0].coefficients.requires_grad and not any(needs_units):
         _scale_inputs(model, rows)
@@ -62,7 +62,7 @@ def _rescale_last_layer(model: KAN, task: Task) -> None:
     if (
         isinstance(task.loss, CrossEntropy)
         or not is_linear
-        or not all(each.requires_grad for each in layer.parameters())
+        or not all(parameter.requires_grad for parameter in layer.parameters())
     ):
         return
     batch = _spread_rows(task.data.sample()).batch()
@@ -106,7 +106,7 @@ def _scale_outputs(model: KAN, task: Task, rows: Rows) -> None:
         scale(chosen)
         model.zero_grad()
         loss = task.score(_spread_rows(rows), backward=True).reported
-        has_slope = all(each.grad is None or each.grad.isfinite().all() for each in model.parameters())
+        has_slope = all(parameter.grad is None or parameter.grad.isfinite().all() for parameter in model.parameters())
         return loss if math.isfinite(loss) and has_slope else math.inf
 
     every = torch.ones(outputs, dtype=torch.bool, device="cpu")
@@ -133,7 +133,7 @@ def place_knots(model: KAN, task: Task, grid: int | None, placement: str) -> Non
     nodes = node_values(
         model, rows.inputs[0], task.group.share(len(rows)) if len(rows) >= task.group.size else slice(None)
     )
-    for index, extremes in enumerate(zip(*task.group.each([each[:2] for each in nodes]), strict=True)):
+    for index, extremes in enumerate(zip(*task.group.each([node[:2] for node in nodes]), strict=True)):
         lows, highs = map(torch.stack, zip(*extremes, strict=True))
         nodes[index] = nodes[index]._replace(low=lows.amin(0), high=highs.amax(0))
     move_knots(model, rows.inputs[0], grid, placement, row_losses, nodes=nodes)

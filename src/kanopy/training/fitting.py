@@ -132,7 +132,7 @@ def fit(
             finally:
                 monitor.finish()
                 model.zero_grad()
-    for layer in (each for each in model.modules() if isinstance(each, EdgeLayer)):
+    for layer in (module for module in model.modules() if isinstance(module, EdgeLayer)):
         layer.basis.train(layer.training)  # a new grid is a new module
     if isinstance(model, KAN):
         model.learn_names(x)
@@ -155,7 +155,7 @@ def _check_same_data(group: Group, data: Data, loaders: list[DataLoader[Any]]) -
     if group.size == 1:
         return
     samplers = [each for loader in loaders for each in (loader.sampler, getattr(loader.batch_sampler, "sampler", None))]
-    if any(isinstance(each, DistributedSampler) for each in samplers):
+    if any(isinstance(sampler, DistributedSampler) for sampler in samplers):
         raise ValueError("fit shares out each batch itself, so with a DistributedSampler it would skip most rows")
     # Each process's loader may rightly have an order of its own.
     if len(set(group.each((len(data), data.checksum() if isinstance(data, Rows) else data.batch_count(0))))) > 1:
@@ -212,9 +212,9 @@ def _seeded(
 
 
 def _loaders(*sources: Any) -> list[DataLoader[Any]]:
-    return [each for each in sources if isinstance(each, DataLoader)]
+    return [source for source in sources if isinstance(source, DataLoader)]
 
 
 def _own_generators(loader: DataLoader[Any]) -> list[torch.Generator]:
     owners: Any = loader, loader.sampler, getattr(loader.batch_sampler, "sampler", None)
-    return [each.generator for each in owners if getattr(each, "generator", None) is not None]
+    return [owner.generator for owner in owners if getattr(owner, "generator", None) is not None]

@@ -38,7 +38,7 @@ def _in_chunks(feeder: Feeder, x: Any) -> NDArray[Any]:
         return _as_array(feeder.model(*feeder.moved(inputs)))
     rows, step = len(inputs[0]), feeder.rows_at_once(inputs)
     for start in range(0, max(rows, 1), step):
-        chunk = _as_array(feeder.model(*feeder.moved(tuple(each[start : start + step] for each in inputs))))
+        chunk = _as_array(feeder.model(*feeder.moved(tuple(given[start : start + step] for given in inputs))))
         if start == 0:
             outputs = np.empty((rows, *chunk.shape[1:]), chunk.dtype)
         outputs[start : start + step] = chunk

@@ -32,7 +32,7 @@ def choose_start(model: KAN, task: Task, grid: int | None, placement: str) -> No
         is_linear
         or edges > _MOST_EDGES
         or model.is_edited
-        or not all(each.requires_grad for each in model.parameters())
+        or not all(parameter.requires_grad for parameter in model.parameters())
     ):
         return
     # Seeded by the weights, so that the model's own seed decides everything.

@@ -40,7 +40,7 @@ class ImageFit:
         return float(np.mean(2 * self.confusion.diagonal()[totals > 0] / totals[totals > 0]))
 
     def scores(self) -> dict[str, float]:
-        parameters = sum(each.numel() for each in self.model.parameters())
+        parameters = sum(parameter.numel() for parameter in self.model.parameters())
         return {"accuracy": self.accuracy, "f1": self.f1, "parameters": parameters, "seconds": self.history.seconds}
 
 

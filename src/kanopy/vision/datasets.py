@@ -115,7 +115,7 @@ def _read_npz(path: Path, notes: list[str]) -> list[Pair]:
 def _read_folders(root: Path, size: int | None, notes: list[str]) -> list[Pair]:
     listings = folders.list_parts(root, notes)
     shape = pictures.common_shape(list(listings[0]), size)
-    return [(pictures.read_pictures(list(each), shape), np.array(list(each.values()))) for each in listings]
+    return [(pictures.read_pictures(list(listing), shape), np.array(list(listing.values()))) for listing in listings]
 
 
 def _checked_pixels(source: object, pixels: NDArray[Any], is_channels_first: bool) -> NDArray[Any]:

@@ -68,7 +68,7 @@ def confusion_matrix(result: ImageFit) -> Figure:
 @torch.no_grad()
 def filter_curves(model: ImageClassifier) -> Figure | None:
     """For the first layers, the filters that vary most, with each tap's curve drawn in the tap's place."""
-    layers = [each for each in model.modules() if isinstance(each, KANConv2d)][:_SHOWN_LAYERS]
+    layers = [module for module in model.modules() if isinstance(module, KANConv2d)][:_SHOWN_LAYERS]
     if not layers:
         return None
     figure = Figure((1.7 * _SHOWN, 0.4 + 1.9 * len(layers)), layout="constrained")
@@ -91,7 +91,7 @@ def filter_curves(model: ImageClassifier) -> Figure | None:
 
 
 def feature_maps(model: ImageClassifier, image: Any) -> Figure | None:
-    layers = [each for each in model.modules() if isinstance(each, KANConv2d | torch.nn.Conv2d)][:_SHOWN_LAYERS]
+    layers = [module for module in model.modules() if isinstance(module, KANConv2d | torch.nn.Conv2d)][:_SHOWN_LAYERS]
     if not layers:
         return None
     maps: list[torch.Tensor] = []

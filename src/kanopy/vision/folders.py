@@ -18,10 +18,10 @@ def list_parts(root: Path, notes: list[str]) -> list[Listing]:
     if len(folders) == 1 and _folders(folders[0]):  # the wrapper that an archive leaves
         return list_parts(folders[0], notes)
     roles = {
-        role: each
-        for each in folders
+        role: folder
+        for folder in folders
         for role, pattern in _ROLES.items()
-        if re.fullmatch(rf"(.*[-_ ])?{pattern}([-_ ].*)?", each.name.lower())
+        if re.fullmatch(rf"(.*[-_ ])?{pattern}([-_ ].*)?", folder.name.lower())
     }
     # A class may be called "train", but then it has no folders for other classes in it.
     is_split = "train" in roles and len(_folders(roles["train"])) > 1
@@ -29,7 +29,7 @@ def list_parts(root: Path, notes: list[str]) -> list[Listing]:
         return [_list_classes(root, notes)]
     labelled = [roles[role] for role in _ROLES if role in roles and _folders(roles[role])][:2]
     notes += [f"The test images are those in {each}." for each in labelled[1:]]
-    notes += [f"{each} was not read." for each in folders if each not in labelled]
+    notes += [f"{folder} was not read." for folder in folders if folder not in labelled]
     return [_list_classes(each, notes) for each in labelled]
 
 
@@ -38,7 +38,7 @@ def _is_hidden(name: str) -> bool:
 
 
 def _folders(root: Path) -> list[Path]:
-    return sorted(each for each in root.iterdir() if each.is_dir() and not _is_hidden(each.name))
+    return sorted(path for path in root.iterdir() if path.is_dir() and not _is_hidden(path.name))
 
 
 def _files(folder: Path) -> list[Path]:
@@ -48,7 +48,7 @@ def _files(folder: Path) -> list[Path]:
         folders[:] = [
             each for each in folders if not _is_hidden(each) and not here.is_relative_to((here / each).resolve())
         ]
-        found += [Path(place, each) for each in names if not _is_hidden(each)]
+        found += [Path(place, name) for name in names if not _is_hidden(name)]
     return sorted(found)
 
 
@@ -57,7 +57,7 @@ def _list_classes(root: Path, notes: list[str]) -> Listing:
     others = 0
     for folder in _folders(root):
         files = _files(folder)
-        pictures = {each: folder.name for each in files if each.suffix.lower() in SUFFIXES}
+        pictures = {file: folder.name for file in files if file.suffix.lower() in SUFFIXES}
         listing, others = listing | pictures, others + len(files) - len(pictures)
         notes += [] if pictures else [f"{folder} has no PNG or JPEG pictures, so it is no class."]
     if not listing:

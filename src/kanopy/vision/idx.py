@@ -13,7 +13,7 @@ _PARTS = {"train": ("train",), "test": ("t10k", "test")}
 
 
 def _idx_files(folder: Path) -> list[Path]:
-    return sorted(each for each in folder.glob("[!.]*idx[0-9]-*") if each.is_file())
+    return sorted(path for path in folder.glob("[!.]*idx[0-9]-*") if path.is_file())
 
 
 def find_folder(root: Path) -> Path | None:
@@ -29,7 +29,7 @@ def read_part(folder: Path, part: str) -> tuple[NDArray[Any], NDArray[Any]] | No
     arrays = []
     for kind in "images", "labels":
         found = {
-            each.name.removesuffix(".gz").replace(".", "-"): each for each in files if kind in each.name.lower()
+            file.name.removesuffix(".gz").replace(".", "-"): file for file in files if kind in file.name.lower()
         }  # packed or not
         if len(found) != 1:
             raise ValueError(f"{folder} must hold one IDX file of {part} {kind}, but has {sorted(found) or 'none'}")

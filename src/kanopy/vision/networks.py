@@ -125,7 +125,7 @@ class ImageClassifier(nn.Module):
         if len(shape) != 3:
             raise ValueError(f"shape must be (channels, height, width), but got {shape!r}")
         self.shape = channels, height, width = tuple(whole_number("shape", each) for each in shape)
-        self.classes, self.augment = [str(each) for each in classes], bool(augment)
+        self.classes, self.augment = [str(label) for label in classes], bool(augment)
         self.pixel_range = checked_range("pixel_range", pixel_range)
         self.jitter = Jitter() if augment else nn.Identity()
         self.layers = nn.Sequential(

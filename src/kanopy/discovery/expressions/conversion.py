@@ -57,7 +57,8 @@ def in_units(tree: Sum, scales: Sequence[float], gain: float = 1.0) -> Sum:
         for kind, argument, power in factors:
             coefficient = coefficient / scales[argument] ** power if kind is INPUT else coefficient
         inner = (
-            each if each.kind is INPUT else each._replace(argument=in_units(each.argument, scales)) for each in factors
+            factor if factor.kind is INPUT else factor._replace(argument=in_units(factor.argument, scales))
+            for factor in factors
         )
         terms.append(Term(float(coefficient * gain), tuple(inner)))
     return tuple(terms)

@@ -73,7 +73,7 @@ class Normaliser:
                 coefficient *= math.pow(scale, power)
                 others[kind, argument] = _whole(others.get((kind, argument), 0) + power)
         factors = [Factor(kind, argument, power) for (kind, argument), power in others.items() if power]
-        factors = [self._balanced(each, powers) if each.kind is GROUP else each for each in factors]
+        factors = [self._balanced(factor, powers) if factor.kind is GROUP else factor for factor in factors]
         if inner := self(tuple(exponent)) if exponent else ():
             if not inner[0].factors:
                 coefficient, inner = coefficient * math.exp(inner[0].coefficient), inner[1:]
@@ -120,7 +120,7 @@ class Normaliser:
             return sizes.index(max(sizes))
         if max(sizes) > 100 * min(sizes):
             return 0
-        smallest = [n for n, each in enumerate(sizes) if each < 1.01 * min(sizes)]
+        smallest = [n for n, size in enumerate(sizes) if size < 1.01 * min(sizes)]
         return smallest[0]
 
     def _balanced(self, group: Factor, outside: dict[int, Number]) -> Factor:
@@ -134,7 +134,7 @@ class Normaliser:
             powers, outer = [each.get(column, 0) for each in inside], outside.get(column, 0)
             if float in map(type, [outer, *powers]) or not (self._is_positive[column] or type(power) is int):
                 continue
-            shifts = [0, *(each for each in powers if each)]
+            shifts = [0, *(power for power in powers if power)]
             if outer and len(shifts) > 1 and not (outer / power) % 1 and self._is_positive[column]:
                 shifts.append(int(-outer / power))
             if len(shifts) == 1:
@@ -143,7 +143,7 @@ class Normaliser:
                 sum(
                     [
                         1 + power_size(_whole(p))
-                        for p in (outer + shift * power, *[each - shift for each in powers])
+                        for p in (outer + shift * power, *[power - shift for power in powers])
                         if p
                     ]
                 )

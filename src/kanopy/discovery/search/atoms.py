@@ -99,7 +99,7 @@ class Atoms:
             group[n] for group, most in ((pairs, 50), (triples, 25)) for n in generator.permutation(len(group))[:most]
         ]
         arguments = [(each, sample.predict(each)) for each in (*inputs, *mixed)]
-        arguments = [each for each in arguments if each[1].std() > 1e-9 * abs(each[1]).max()]
+        arguments = [argument for argument in arguments if argument[1].std() > 1e-9 * abs(argument[1]).max()]
         squares = [(Factor(GROUP, each, 2),) for each in mixed if len(each) == 2]
         curves = [
             (factor,)
@@ -118,11 +118,11 @@ class Atoms:
         ]
         phases = np.reshape([rate * (values - mean) for _, rate, mean, values in self._waves], (-1, len(x)))
         self._matrix = np.vstack(
-            [rows, *(sample.predict(alone(*each)) for each in curves), np.sin(phases), np.cos(phases)]
+            [rows, *(sample.predict(alone(*curve)) for curve in curves), np.sin(phases), np.cos(phases)]
         )
         self._matrix[~(abs(self._matrix) < 1e50).all(1)] = 0
         self._squares = self._matrix**2
-        sizes = [size(alone(*each)) for each in self._products] + [size(each[0]) + 5 for each in self._waves]
+        sizes = [size(alone(*each)) for each in self._products] + [size(wave[0]) + 5 for wave in self._waves]
         self._markups = np.exp(2 * _PRICE * np.array(sizes))
 
     def best(self, direction: Array, residuals: Array, basis: Array | None = None) -> list[Pick]:

@@ -23,19 +23,21 @@ _HALF = Fraction(1, 2)
 def _monomials_in(tree: Sum) -> Iterator[Product]:
     """Each with its exponents brought to small whole numbers."""
     for _, factors in tree:
-        if powers := [each for each in factors if each.kind is INPUT and abs(each.power) > 0.05]:
-            largest = max(abs(each.power) for each in powers)
-            unit = min(abs(each.power) for each in powers if abs(each.power) > 0.3 * largest)
-            yield tuple(each._replace(power=round(each.power / unit)) for each in powers if round(each.power / unit))
-        for each in factors:
-            yield from () if each.kind is INPUT else _monomials_in(each.argument)
+        if powers := [factor for factor in factors if factor.kind is INPUT and abs(factor.power) > 0.05]:
+            largest = max(abs(power.power) for power in powers)
+            unit = min(abs(power.power) for power in powers if abs(power.power) > 0.3 * largest)
+            yield tuple(
+                power._replace(power=round(power.power / unit)) for power in powers if round(power.power / unit)
+            )
+        for factor in factors:
+            yield from () if factor.kind is INPUT else _monomials_in(factor.argument)
 
 
 class Mutations:
     def __init__(self, sample: Sample, functions: Collection[str], generator: Generator) -> None:
         self._sample, self._generator = sample, generator
         common = [each for each in ("exp", "exp", "exp", "sin", "sin", "cos", "log") if each in functions]
-        self._kinds = [*[GROUP] * 6, *common, *(each for each in functions if each != "sign")]
+        self._kinds = [*[GROUP] * 6, *common, *(function for function in functions if function != "sign")]
 
     def _any(self, options: Sequence[Any]) -> Any:
         return options[int(self._generator.random() * len(options))]
@@ -91,7 +93,7 @@ class Mutations:
             if self._generator.random() < 0.4:
                 columns = [{f.argument for each in _monomials_in((term,)) for f in each} for term in whole]
                 chosen = self._any(columns)
-                is_cut = [each <= chosen for each in columns]
+                is_cut = [column <= chosen for column in columns]
             cut = tuple(term for term, each in zip(whole, is_cut, strict=True) if each)
             inner = [
                 each for _, factors in cut for f in factors if f.kind is not INPUT for each in _monomials_in(f.argument)
@@ -102,8 +104,8 @@ class Mutations:
             if self._generator.random() < 0.2:
                 monomial = (self._any(monomial),)
             factors = self._any(cut).factors
-            plain = tuple(each for each in factors if each.kind is INPUT)
-            kept = tuple(each for each in factors if each.kind is not INPUT and self._generator.random() < 0.2)
+            plain = tuple(factor for factor in factors if factor.kind is INPUT)
+            kept = tuple(factor for factor in factors if factor.kind is not INPUT and self._generator.random() < 0.2)
             new = (*kept, self._function_of(monomial))
             if self._generator.random() < 0.15:
                 new += (self._function_of(self._any(monomials)),)

@@ -53,7 +53,7 @@ class Search:
             yield self._run(transform, _ROWS, [], _RANDOM_STARTS if number else 0, turns)
         yield self._run(IDENTITY, _ROWS, [], _RANDOM_STARTS, turns)
         rows, turns = (_ROWS, turns) if self.pareto.has_pattern() else (_ROWS_IN_NOISE, _TURNS[0])
-        yield self._run(IDENTITY, rows, [each.tree for each in self.pareto.front], 0, turns)
+        yield self._run(IDENTITY, rows, [candidate.tree for candidate in self.pareto.front], 0, turns)
 
     def _run(
         self, transform: Transform, rows: int, starts: list[Sum], random_starts: int, turns: int

@@ -96,7 +96,7 @@ class Run:
         ).moves():
             families[move.family].append(move)
         for family, moves in families.items():
-            costs = np.log([each.error + 1e-30 for each in moves]) + self._generator.normal(0, 0.15, len(moves))
+            costs = np.log([move.error + 1e-30 for move in moves]) + self._generator.normal(0, 0.15, len(moves))
             for index in np.argsort(costs)[: _QUOTAS.get(family, 1)]:
                 # Freed exponents can mend an earlier rounding, but can also slide away from the right whole numbers.
                 self._fit(moves[index].tree, is_loose=self._generator.random() < 0.5)

@@ -21,10 +21,10 @@ def plain_seeds(sample: Sample) -> Iterator[Sum]:
     for degree in 2, 3, 4:
         if math.comb(len(columns) + degree, degree) <= _MOST_TERMS:
             products = [each for n in range(degree + 1) for each in combinations_with_replacement(columns, n)]
-            design = np.column_stack([x[:, list(each)].prod(1) for each in products])
+            design = np.column_stack([x[:, list(product)].prod(1) for product in products])
             weights = np.linalg.lstsq(design * sample.weights[:, None], y * sample.weights)[0].tolist()
             yield tuple(
-                Term(c, tuple(Factor(INPUT, n) for n in each)) for c, each in zip(weights, products, strict=True)
+                Term(c, tuple(Factor(INPUT, n) for n in product)) for c, product in zip(weights, products, strict=True)
             )
     positive = [column for column in columns if sample.is_positive[column]]
     design = np.column_stack([np.ones(len(y)), np.log(x[:, positive])])

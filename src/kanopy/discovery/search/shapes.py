@@ -51,7 +51,7 @@ class Shapes:
                 for kind, power, a, b in self._shapes
             ]
         )
-        starts = np.unique([each.kind for each in self._shapes], return_index=True)[1].tolist()
+        starts = np.unique([shape.kind for shape in self._shapes], return_index=True)[1].tolist()
         self._families = list(zip(starts, [*starts[1:], None], strict=True))
 
     def best(self, argument: Sum, values: Array, direction: Array, target: Array) -> list[tuple[float, Sum]]:

@@ -43,7 +43,7 @@ class ParetoFront:
         """Refit these formulas, keep those that hold up, and weigh the rows by the noise that the best leave."""
         self.front = self._with(trees, self.front)
         while self._reweighings < _MOST_REWEIGHINGS and not self.is_exact():
-            predictions = [(self.whole.predict(each.tree), 2 * NATS * each.size) for each in self.front]
+            predictions = [(self.whole.predict(candidate.tree), 2 * NATS * candidate.size) for candidate in self.front]
             now = min(self._residuals.under(each, self.whole.weights).nats + nats for each, nats in predictions)
             offers = (
                 (noise.nats + nats, noise.weights)
@@ -54,7 +54,7 @@ class ParetoFront:
             if not nats < now - _CLEAR_GAIN:
                 return
             self.whole, self._reweighings = self.whole.reweighted(weights), self._reweighings + 1
-            self.front = self._with([*(each.tree for each in self.front), *trees], [])
+            self.front = self._with([*(candidate.tree for candidate in self.front), *trees], [])
 
     def _with(self, trees: list[Sum], others: list[Candidate]) -> list[Candidate]:
         fits = (self.whole.fit(each, NATS / len(self.whole.y), 50) for each in [(Term(1.0),), *trees])

@@ -10,7 +10,7 @@ _LEAST_DIGITS = 5  # numbers with fewer are taken as they are, not as rounded
 def rounding_errors(column: Array) -> Array:
     """Each value's likely error from having been kept in float32, or written with a fixed number of digits."""
     values = abs(column[column != 0][:200])
-    written = [f"{each:.14e}".split("e") for each in values]
+    written = [f"{value:.14e}".split("e") for value in values]
     digits = np.array([len(mantissa.rstrip("0")) - 1 for mantissa, _ in written], int)
     if digits.max(initial=0) < _LEAST_DIGITS or (values % 1 == 0).all():
         return 1e-16 * abs(column)

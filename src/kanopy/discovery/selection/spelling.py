@@ -23,7 +23,9 @@ def shortest(expression: Any) -> Any:
 
 
 def _best(spellings: list[Any]) -> Any:
-    real = (each for each in spellings if each is spellings[0] or not each.has(sympy.re, sympy.im, sympy.I))
+    real = (
+        spelling for spelling in spellings if spelling is spellings[0] or not spelling.has(sympy.re, sympy.im, sympy.I)
+    )
     return min(real, key=sympy.count_ops)
 
 
@@ -38,9 +40,9 @@ def _spellings(expression: Any) -> Iterator[Any]:
     yield sympy.signsimp(expression)
     yield sympy.factor_terms(expression, clear=False)
     yield from (
-        expression.xreplace({each: -sympy.log(1 / each.args[0])})
-        for each in expression.args
-        if isinstance(each, sympy.log)
+        expression.xreplace({argument: -sympy.log(1 / argument.args[0])})
+        for argument in expression.args
+        if isinstance(argument, sympy.log)
     )
     if expression.is_Mul:
         yield _roots_joined(expression)
@@ -62,6 +64,6 @@ def _roots_joined(product: Any) -> Any:
             rest.append(factor)
     return (
         sympy.Mul(*rest, *(sympy.Mul(*bases) ** power for power, bases in roots.items()))
-        if any(len(each) > 1 for each in roots.values())
+        if any(len(root) > 1 for root in roots.values())
         else product
     )

@@ -25,7 +25,7 @@ def _problem(edges: Edges, x: Tensor, outputs: int) -> tuple[tuple[Any, ...], tu
 
 def forward(edges: Edges, operands: Sequence[Any]) -> Tensor:
     """The layer's output."""
-    operands = [each if each is None else each.contiguous() for each in operands]
+    operands = [operand if operand is None else operand.contiguous() for operand in operands]
     x, coefficients, base_weight, bias, scale, _ = operands
     outputs = coefficients.shape[2]
     problem, basis = _problem(edges, x, outputs)
@@ -38,7 +38,7 @@ def backward(
     edges: Edges, operands: Sequence[Any], of_x: bool, of_weights: bool, of_bias: bool = False, by_parameter: int = 0
 ) -> tuple[Any, ...]:
     """The gradients of x (not yet multiplied by the scale), the coefficients, the base weight and the bias."""
-    operands = [each if each is None else each.contiguous() for each in operands]
+    operands = [operand if operand is None else operand.contiguous() for operand in operands]
     x, outputs = operands[0], edges.width(operands[-1].shape[1])
     inputs, (problem, basis) = x.shape[1], _problem(edges, x, outputs)
     launch, partials = plans.backward(of_x + of_weights, by_parameter, *problem)
@@ -54,7 +54,7 @@ def backward(
 
 def jacobian(edges: Edges, operands: Sequence[Any], of_coefficients: Tensor, of_base: Tensor | None) -> None:
     """Write each row's gradient of the weights into two sets of columns of one matrix."""
-    operands = [each if each is None else each.contiguous() for each in operands]
+    operands = [operand if operand is None else operand.contiguous() for operand in operands]
     x, cotangent = operands[0], operands[-1]
     problem, basis = _problem(edges, x, cotangent.shape[1])
     launch = plans.jacobian(of_coefficients.stride(0), *problem)

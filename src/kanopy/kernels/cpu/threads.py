@@ -85,7 +85,7 @@ class Launch:
 
     def __call__(self, *tensors: Tensor | None) -> None:
         message, workspace = _scratch.message, _scratch.reserve(self._all_workspaces)
-        addresses = [0 if each is None else each.data_ptr() for each in tensors]
+        addresses = [0 if tensor is None else tensor.data_ptr() for tensor in tensors]
         _PACKERS[len(tensors)](message, 0, self._tasks, workspace, self._sizes, *addresses)
         if self._threads == 1:
             self._function(message)
@@ -96,4 +96,4 @@ class Launch:
             try:
                 self._function(message)
             finally:  # not even Ctrl-C may free the memory that they are writing to
-                wait([each for each in helpers if not each.cancel()])
+                wait([helper for helper in helpers if not helper.cancel()])

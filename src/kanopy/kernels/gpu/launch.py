@@ -40,7 +40,7 @@ def _run(
 
 
 def _contiguous(operands: Sequence[Any]) -> list[Any]:
-    return [each if each is None else each.contiguous() for each in operands]
+    return [operand if operand is None else operand.contiguous() for operand in operands]
 
 
 def _tile(outputs: int, most: int) -> int:

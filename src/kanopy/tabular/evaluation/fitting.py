@@ -93,8 +93,8 @@ class TableFit:
 
     def as_dict(self) -> dict[str, Any]:
         scores = {
-            model: {name: None if np.isnan(value) else value for name, value in each.items()}
-            for model, each in self.scores.items()
+            model: {name: None if np.isnan(value) else value for name, value in score.items()}
+            for model, score in self.scores.items()
         }
         return {"task": self.data.task, "inputs": list(self.data.inputs), "held_out": scores, "seconds": self.seconds}
 
@@ -134,11 +134,11 @@ def fit_table(data: Dataset, seed: int = 0, **settings: Any) -> TableFit:
         status = "interrupted"
     for source in model.features_.sources:
         source.notation = data.notations[source.name]
-    model.network_.units = {name: each.unit for name, each in data.notations.items() if each.unit}
+    model.network_.units = {name: notation.unit for name, notation in data.notations.items() if notation.unit}
     scores = {
-        name: classification_scores(model.classes_.searchsorted(truth), each)
+        name: classification_scores(model.classes_.searchsorted(truth), output)
         if has_classes
-        else regression_scores(truth, each)
-        for name, each in outputs.items()
+        else regression_scores(truth, output)
+        for name, output in outputs.items()
     }
     return TableFit(data, model, is_held_out, scores, seconds, status)

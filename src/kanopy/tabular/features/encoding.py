@@ -40,7 +40,7 @@ class Source:
     def measure_names(self) -> list[str]:
         if self.kind == "category":
             return [f"{self.name}: mean {number + 1}" for number in range(len(self.means))]
-        return [self.name, *(f"{self.name}: {wave} of {each}" for each in self.cycles for wave in ("sin", "cos"))]
+        return [self.name, *(f"{self.name}: {wave} of {cycle}" for cycle in self.cycles for wave in ("sin", "cos"))]
 
     def measures(self, column: Column) -> list[Array]:
         """The features that need scaling."""
@@ -52,7 +52,7 @@ class Source:
         return [days, *(wave(2 * np.pi * local_days / each) for each in self.periods() for wave in (np.sin, np.cos))]
 
     def periods(self) -> list[float]:
-        return [CYCLES[each] for each in self.cycles]
+        return [CYCLES[cycle] for cycle in self.cycles]
 
     def indicators(self, column: Column) -> Array:
         return self.indicator_table()[:, self.codes(column)]
@@ -105,19 +105,19 @@ class Features:
     scaling: list[list[float]] = field(default_factory=list)  # spread, mean, deviation, lowest and highest
 
     def _owners_and_names(self) -> list[tuple[int, str]]:
-        measures = [(place, name) for place, each in enumerate(self.sources) for name in each.measure_names()]
+        measures = [(place, name) for place, source in enumerate(self.sources) for name in source.measure_names()]
         flags = [(measures[each][0], f"{measures[each][1]} is empty") for each in self.flagged]
         indicators = [
-            (place, f"{each.name} = {label}" if label else f"{each.name} is empty")
-            for place, each in enumerate(self.sources)
-            for label in each.shares
+            (place, f"{source.name} = {label}" if label else f"{source.name} is empty")
+            for place, source in enumerate(self.sources)
+            for label in source.shares
         ]
         return [*measures, *flags, *indicators] or [(0, "nothing")]
 
     def are_never_empty(self) -> list[bool]:
         """For each column, whether the model has had no chance to learn what an empty cell there means."""
         flagged = set(np.array(self.owners())[self.flagged].tolist())
-        return [place not in flagged and "" not in each.categories for place, each in enumerate(self.sources)]
+        return [place not in flagged and "" not in source.categories for place, source in enumerate(self.sources)]
 
     def owners(self) -> list[int]:
         """For each feature, the place of its column."""
@@ -139,10 +139,10 @@ class Features:
         return np.concatenate([predict(network, each) for each in self.chunks(frame)])
 
     def chunks(self, frame: pd.DataFrame) -> Iterator[Array]:
-        columns = [each.read(column) for (_, column), each in zip(frame.items(), self.sources, strict=True)]
+        columns = [source.read(column) for (_, column), source in zip(frame.items(), self.sources, strict=True)]
         measures = [each for pair in zip(self.sources, columns, strict=True) for each in Source.measures(*pair)]
         for rows in self.slices(len(frame)):
-            yield self.encode([each[rows] for each in measures], [each.iloc[rows] for each in columns])
+            yield self.encode([measure[rows] for measure in measures], [column.iloc[rows] for column in columns])
 
     def slices(self, count: int) -> list[slice]:
         step = max(_NUMBERS_AT_ONCE // len(self.owners()), 2000)
@@ -157,7 +157,7 @@ class Features:
             with np.errstate(over="ignore"):
                 values = ((np.arcsinh((values - self.medians) / spread) - mean) / deviation).clip(low, high)
         indicators = [
-            each.indicators(column).T for each, column in zip(self.sources, columns, strict=True) if each.shares
+            source.indicators(column).T for source, column in zip(self.sources, columns, strict=True) if source.shares
         ]
         encoded = np.concatenate([values, is_empty[:, self.flagged], *indicators], axis=1)
         return encoded if encoded.shape[1] else np.zeros((len(encoded), 1))

@@ -43,7 +43,7 @@ def learn_features(
     _check_count(features)
     x = np.empty((len(frame), len(features.names())), np.float32 if is_scaled else np.float64)
     for rows in features.slices(len(frame)):
-        x[rows] = features.encode([each[rows] for each in flat], [each.iloc[rows] for each in columns])
+        x[rows] = features.encode([each[rows] for each in flat], [column.iloc[rows] for column in columns])
     return features, x
 
 
@@ -55,9 +55,9 @@ def _check_count(features: Features) -> None:
 def _learn_scaling(features: Features, measures: list[Array], seed: int, is_scaled: bool) -> None:
     rows = np.random.default_rng(seed).permutation(len(measures[0]))[: max(_SAMPLE_NUMBERS // len(measures), 2000)]
     imputer = SimpleImputer(strategy="median", keep_empty_features=True)
-    values = imputer.fit_transform(np.stack([each[rows] for each in measures], 1))
+    values = imputer.fit_transform(np.stack([measure[rows] for measure in measures], 1))
     features.medians = np.nan_to_num(imputer.statistics_).tolist()
-    features.flagged = [place for place, each in enumerate(measures) if 0 < np.isnan(each).sum() < len(each)]
+    features.flagged = [place for place, measure in enumerate(measures) if 0 < np.isnan(measure).sum() < len(measure)]
     if is_scaled:
         # A spread of zero counts as 1 to the robust scaler, so put each measure in units of its own first.
         unit = np.abs(values - features.medians).mean(0)

@@ -143,7 +143,7 @@ def split(mean: KAN, members: int) -> list[KAN]:
 
 def _network(bases: list[BSpline], weights: list[tuple[Tensor, Tensor | int, Tensor | int]]) -> KAN:
     """From each layer's coefficients, base weights and bias."""
-    model = KAN([len(weights[0][0]), *(each[0].shape[2] for each in weights)], bases, seed=0, dtype=torch.float64)
+    model = KAN([len(weights[0][0]), *(weight[0].shape[2] for weight in weights)], bases, seed=0, dtype=torch.float64)
     for layer, values in zip(model.layers, weights, strict=True):
         for parameter, value in zip((layer.coefficients, layer.base_weight, layer.bias), values, strict=True):
             parameter.copy_(torch.as_tensor(value))

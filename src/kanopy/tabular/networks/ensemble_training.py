@@ -101,8 +101,8 @@ class _AdamW:
 
     def __init__(self, parameters: list[Any], decay: float) -> None:
         self._parameters = parameters
-        self._moments = [[torch.zeros_like(each) for each in parameters] for _ in range(2)]
-        self._counts = [each.new_zeros(()) for each in parameters]
+        self._moments = [[torch.zeros_like(parameter) for parameter in parameters] for _ in range(2)]
+        self._counts = [parameter.new_zeros(()) for parameter in parameters]
         self._settings: Any = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "weight_decay": decay, "fused": True}
 
     @torch.no_grad()

@@ -58,8 +58,8 @@ def _axes(x_label: str, y_label: str = "") -> tuple[Figure, Axes]:
 
 def shared_limits(effects: Collection[Effect], outputs: Sequence[int]) -> tuple[float, float]:
     """One scale for all, so that a weak effect looks weak."""
-    drawn = [each.mean[:, outputs] for each in effects] + [
-        each.band[..., outputs] for each in effects if len(outputs) == 1
+    drawn = [effect.mean[:, outputs] for effect in effects] + [
+        effect.band[..., outputs] for effect in effects if len(outputs) == 1
     ]
     values = np.ma.masked_invalid(np.concatenate([each.ravel() for each in drawn]))
     margin = 0.06 * values.ptp() or 1
@@ -97,7 +97,7 @@ def _draw_levels(axes: Axes, effect: Effect, outputs: Sequence[int]) -> None:
         axes.plot(effect.mean[:, output], places + shift, "o", color=colour)
     labels = (f"{each:g}" if isinstance(each, float) else str(each) for each in pd.Index(effect.points))
     axes.set_yticks(
-        places, [f"{_short(each, 16) or 'empty'} ({share:.0%})" for each, share in zip(labels, shares, strict=True)]
+        places, [f"{_short(label, 16) or 'empty'} ({share:.0%})" for label, share in zip(labels, shares, strict=True)]
     )
     axes.locator_params("x", nbins=4)
     axes.set_ylim(len(places) - 0.5, -0.5)
@@ -117,4 +117,4 @@ def residual_figures(truth: Array, predicted: Array, name: str) -> dict[str, str
         errors, np.linspace(min(errors.min(), 0), max(errors.max(), 1e-300), _BINS + 1).tolist(), color=COLOURS[0]
     )
     figures = {"Actual against predicted": against, "Residuals": residuals, "Spread of the residuals": spread}
-    return {title: address(each) for title, each in figures.items()}
+    return {title: address(figure) for title, figure in figures.items()}

@@ -50,7 +50,7 @@ def table_report(predictor: Predictor, table: Table, targets: Sequence[str] = ()
         truth = pd.DataFrame({name: _as_classes(table.read(name, "category")[0], predictor.classes) for name in names})
     else:
         notations = dict(
-            zip(names, (predictor.notations.get(each, UNKNOWN) for each in predictor.targets), strict=False)
+            zip(names, (predictor.notations.get(target, UNKNOWN) for target in predictor.targets), strict=False)
         )
         truth = table.frame(dict.fromkeys(names, "number"), notations).dropna()
     notes, errors = [f"{len(inputs)} rows of {inputs.shape[1]} inputs.", *table.notes, *predictor.notes(inputs)], {}
@@ -64,7 +64,7 @@ def table_report(predictor: Predictor, table: Table, targets: Sequence[str] = ()
 
 def _as_classes(labels: Column, classes: list[str]) -> Column:
     """As the model spells them, without the empty cells."""
-    spellings = {key_of(each): each for each in classes}
+    spellings = {key_of(label): label for label in classes}
     known = labels.astype(object).map(lambda each: each if each in classes else spellings.get(key_of(each), each))
     return known[known.isin(classes) | ~known.map(str.lower).isin(NO_VALUE)]
 
@@ -117,7 +117,7 @@ def _errors(predictor: Predictor, inputs: pd.DataFrame, truth: pd.DataFrame) -> 
     with report_style():
         figures = [residual_figures(a[rows], b[rows], name) for name, (a, b) in list(columns.items())[:_TARGETS]]
     return {
-        "scores": _score_table({name: regression_scores(*each) for name, each in columns.items()}),
+        "scores": _score_table({name: regression_scores(*column) for name, column in columns.items()}),
         "residuals": figures,
     }
 
@@ -147,10 +147,12 @@ def _effects(predictor: Predictor, inputs: pd.DataFrame, names: Sequence[str]) -
         groups = [(sorted(np.argsort(-predictor.outputs(rows).mean(0))[: len(COLOURS)]), "probability")]
     return [
         {
-            "legend": dict(zip((labels[each] for each in outputs), COLOURS, strict=False)) if len(outputs) > 1 else {},
+            "legend": dict(zip((labels[output] for output in outputs), COLOURS, strict=False))
+            if len(outputs) > 1
+            else {},
             "pictures": {
-                name: effect_figure(each, outputs, label, shared_limits(effects.values(), outputs))
-                for name, each in effects.items()
+                name: effect_figure(effect, outputs, label, shared_limits(effects.values(), outputs))
+                for name, effect in effects.items()
             },
         }
         for outputs, label in groups

@@ -39,7 +39,7 @@ class NGram(LanguageModel):
     def __init__(self, alphabet: str, sizes: Sequence[int]) -> None:
         self.order = whole_number("order", len(sizes), 1, MAX_ORDER)
         super().__init__(alphabet, max(2, 2 * (self.order - 1)))
-        self.sizes = [whole_number("each size", each) for each in sizes]
+        self.sizes = [whole_number("each size", size) for size in sizes]
         self.levels: Any = torch.nn.ModuleList(map(_Level, sizes))
 
     @classmethod

@@ -55,13 +55,13 @@ class Vocabulary:
         """A piece that goes on with a word starts with a hyphen."""
         pieces = self._pieces.id_to_piece(list(numbers))
         return [
-            each if number <= END else each[1:] if each[0] == "\N{LOWER ONE EIGHTH BLOCK}" else "-" + each
-            for number, each in zip(numbers, pieces, strict=True)
+            piece if number <= END else piece[1:] if piece[0] == "\N{LOWER ONE EIGHTH BLOCK}" else "-" + piece
+            for number, piece in zip(numbers, pieces, strict=True)
         ]
 
     def unknown_characters(self, sentences: Iterable[str]) -> str:
         characters = set().union(*map(_tidied, sentences))
-        return "".join(sorted(each for each in characters if UNKNOWN in self._pieces.encode(each)))
+        return "".join(sorted(character for character in characters if UNKNOWN in self._pieces.encode(character)))
 
 
 def _tidied(sentence: str) -> str:
@@ -70,7 +70,7 @@ def _tidied(sentence: str) -> str:
 
 def padded(sentences: Sequence[Sequence[int]]) -> Tensor:
     longest = max(map(len, sentences))
-    return torch.tensor([[*each, *[PADDING] * (longest - len(each))] for each in sentences])
+    return torch.tensor([[*sentence, *[PADDING] * (longest - len(sentence))] for sentence in sentences])
 
 
 def by_length(lengths: Sequence[int], most: int) -> list[list[int]]:

@@ -60,7 +60,7 @@ class Checkpoint:
         raise ValueError(f"{self._path} is the checkpoint of {other}. Delete it, or give another path, to start afresh")
 
     def _random(self) -> list[Any]:
-        return self._group.each([each.get_state() for each in self._generators])
+        return self._group.each([generator.get_state() for generator in self._generators])
 
     def _set_random(self, states: list[Any]) -> None:
         for generator, state in zip(self._generators, states[self._group.rank], strict=False):
@@ -68,7 +68,7 @@ class Checkpoint:
 
     def identify(self, **settings: Any) -> None:
         """Refuse to go on from a fit with other settings."""
-        self._identity |= {name: identity.described(each) for name, each in settings.items()}
+        self._identity |= {name: identity.described(setting) for name, setting in settings.items()}
         for name, value in self._identity.items():
             if self.saved and self.saved["identity"].get(name) != value:
                 self._refuse(f"a fit with other {name}: {self.saved['identity'].get(name)}, not {value}")
@@ -95,7 +95,7 @@ class Checkpoint:
                 "random": random,
                 "model": task.model.state_dict(),
                 "knots": {name: each.basis.exact().knots for name, each in _gridded(task).items()},
-                "strengths": [each.strengths for each in task.smoothing.layers],
+                "strengths": [layer.strengths for layer in task.smoothing.layers],
                 "loss unit": task.loss.unit,
             }
             self._write(state | progress)
@@ -138,4 +138,4 @@ def _opened(path: Path) -> Any:
 def _gridded(task: Task) -> dict[str, Any]:
     """The layers whose knots a fit may have moved."""
     layers = movable_layers(task.model) if isinstance(task.model, KAN) else {}
-    return {f"layers.{index}": each for index, each in layers.items()}
+    return {f"layers.{index}": layer for index, layer in layers.items()}

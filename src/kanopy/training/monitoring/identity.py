@@ -37,7 +37,7 @@ def with_captures(value: Any, depth: int = 3) -> str:
         parts = (
             [] if inspect.isclass(value) or isinstance(value, Module) else list(getattr(value, "__dict__", {}).values())
         )
-    inner = [with_captures(each, depth - 1) for each in parts if depth and not inspect.ismodule(each)]
+    inner = [with_captures(part, depth - 1) for part in parts if depth and not inspect.ismodule(part)]
     return described(value) + (f" on {zlib.crc32(repr(inner).encode())}" if inner else "")
 
 
@@ -56,8 +56,10 @@ def of_model(model: Module, global_seed: int | None) -> int:
     is_deliberate = (isinstance(model, KAN) and model.seed is not None) or any(map(_shows_training, model.modules()))
     held = [each for each in model.state_dict(keep_vars=True).values() if isinstance(each, Tensor)]
     if not is_deliberate:  # of another module's frozen weights, it is likelier that they were loaded than drawn
-        held = [each for each in model.parameters() if not (each.requires_grad or isinstance(model, KAN))]
-    kinds = [(each.requires_grad, each.dtype) for each in model.parameters()]
+        held = [
+            parameter for parameter in model.parameters() if not (parameter.requires_grad or isinstance(model, KAN))
+        ]
+    kinds = [(parameter.requires_grad, parameter.dtype) for parameter in model.parameters()]
     numbers = [  # such as a rate of dropout, which no value in evaluation mode would show
         [each for name, each in sorted(vars(module).items()) if type(each) in (int, float) and not name.startswith("_")]
         for module in model.modules()

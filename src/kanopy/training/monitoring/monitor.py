@@ -121,7 +121,9 @@ class Monitor:
             self._best = _Snapshot(len(history.train_loss), measure, copy_state(model))
         history.train_loss.append(train.reported)
         history.validation_loss += [] if validation is None else [validation.reported]
-        history.grid.append(max((each.grid for each in model.modules() if isinstance(each, GridBasis)), default=0))
+        history.grid.append(
+            max((module.grid for module in model.modules() if isinstance(module, GridBasis)), default=0)
+        )
         history.kept_step, history.seconds = len(history.grid) - 1, time.perf_counter() - self._start
         return measure
 

@@ -69,9 +69,9 @@ class Feeder:
                 raise ValueError(f"a KAN takes one array of shape (rows, columns), but {name} is a tuple of {len(x)}")
             return (self.model.as_rows(name, x[0] if isinstance(x, tuple) else x),)
         inputs = tuple(as_tensor(name, each) for each in (x if isinstance(x, tuple) else (x,)))
-        if len({len(each) for each in inputs}) != 1 and not self.takes_graph:
+        if len({len(given) for given in inputs}) != 1 and not self.takes_graph:
             raise ValueError(
-                f"the parts of {name} must have equally many rows, but have {[len(each) for each in inputs]}"
+                f"the parts of {name} must have equally many rows, but have {[len(given) for given in inputs]}"
             )
         return inputs
 
@@ -81,17 +81,17 @@ class Feeder:
             return (to_device(inputs[0], self.device),)
         starts_with_features = not self._takes_indices and (len(inputs) == 1 or self.takes_graph)
         return tuple(
-            each.to(
-                self.device, self.dtype if each.is_floating_point() or (starts_with_features and not place) else None
+            given.to(
+                self.device, self.dtype if given.is_floating_point() or (starts_with_features and not place) else None
             )
-            for place, each in enumerate(inputs)
+            for place, given in enumerate(inputs)
         )
 
     def rows_at_once(self, inputs: tuple[Tensor, ...]) -> int:
         """A chunk that keeps memory flat. The inner widths of other modules are unknown, so allow for wide ones."""
         if isinstance(self.model, KAN):
             return self.model.rows_at_once()
-        return max(32, _NUMBERS_AT_ONCE // max(64, 4 * sum(each.shape[1:].numel() for each in inputs)))
+        return max(32, _NUMBERS_AT_ONCE // max(64, 4 * sum(given.shape[1:].numel() for given in inputs)))
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Rows:
 
     def select(self, index: Tensor | slice) -> "Rows":
         weights = None if self.weights is None else self.weights[index]
-        return Rows(self.feeder, tuple(each[index] for each in self.inputs), self.targets[index], weights)
+        return Rows(self.feeder, tuple(given[index] for given in self.inputs), self.targets[index], weights)
 
     def batch(self, index: Tensor | slice = slice(None)) -> Batch:
         rows, device = self.select(index), self.feeder.device
@@ -126,7 +126,7 @@ class Rows:
         """This process's part of each batch, and the rows in the whole of it."""
         # Batches of nearly equal size: a last batch of one row would upset batch norm and Adam alike.
         batches = group.first(torch.randperm(len(self), generator=generator)).tensor_split(self.batch_count(size))
-        return ((self.select(each).part(group), len(each)) for each in batches)
+        return ((self.select(batch).part(group), len(batch)) for batch in batches)
 
     def part(self, group: Group) -> Batch:
         """A process with no row to take gets one that counts for nothing, as it must still join in the step."""
@@ -271,7 +271,7 @@ def _checked_rows(feeder: Feeder, x: Any, y: Any, prefix: str) -> Rows:
         raise ValueError(
             f"{prefix}x and y need equally many rows, at least one, but have {len(inputs[0])} and {len(targets)}"
         )
-    for name, tensor in (*(("x", each) for each in inputs), ("y", targets)):
+    for name, tensor in (*(("x", given) for given in inputs), ("y", targets)):
         check_finite(prefix + name, tensor, feeder.dtype)
     if feeder.takes_graph:
         return GraphRows(feeder, inputs, targets, chosen=OutputRows(torch.arange(len(targets)), len(targets)))

@@ -72,9 +72,9 @@ def estimate_evidence(task: Task, score: Score) -> float:
     gradients = torch.autograd.grad(nodes[-1], sums, cotangent)
     places = {layer: (x.detach(), gradient) for layer, x, gradient in zip(model.layers, nodes, gradients, strict=False)}
     with torch.no_grad():
-        overruled = [_overruled_alone(each, *places[each.layer], len(task.data)) for each in task.smoothing.layers]
+        overruled = [_overruled_alone(layer, *places[layer.layer], len(task.data)) for layer in task.smoothing.layers]
         # Edges that can stand in for each other were all counted. The fewer the rows, the more they overlap.
-        total, edges = sum(map(sum, overruled)), sum(each.layer.edge_count for each in task.smoothing.layers)
+        total, edges = sum(map(sum, overruled)), sum(layer.layer.edge_count for layer in task.smoothing.layers)
         share = 1 / (1 + 2 * (total - total / edges) / len(task.data))
         return _update(task, score, overruled, total, share, most_change=5)
 

@@ -29,10 +29,14 @@ class NormalEquations(ABC):
     group: Group = ALONE
 
     def __init__(self, parameters: Sequence[Parameter], rows: int, backend: str, keeps_all: bool = False) -> None:
-        self.parameters, self._backend = [each for each in parameters if each.requires_grad], backend
-        self.size = sum(each.numel() for each in self.parameters)
+        self.parameters, self._backend = [parameter for parameter in parameters if parameter.requires_grad], backend
+        self.size = sum(parameter.numel() for parameter in self.parameters)
         # The residuals follow the trainable weights as one more column, so that J'J holds J'r. Frozen weights go last.
-        order = [*self.parameters, torch.empty(1), *(each for each in parameters if not each.requires_grad)]
+        order = [
+            *self.parameters,
+            torch.empty(1),
+            *(parameter for parameter in parameters if not parameter.requires_grad),
+        ]
         ends = [0, *accumulate(each.numel() for each in order)]
         self.columns = {each: slice(*span) for each, span in zip(order, pairwise(ends), strict=True)}
         rows = rows if keeps_all else min(rows, max(256, _JACOBIAN_NUMBERS // (ends[-1] * self.group.size)))
@@ -110,7 +114,7 @@ class RowEquations(NormalEquations):
             others |= layer.frozen.named_parameters("frozen")
         if layer.bias is not None:
             jacobian[:, self.columns[layer.bias]] = cotangent
-        shapes = {name: each for name, each in others.items() if self._is_trained(each)}
+        shapes = {name: other for name, other in others.items() if self._is_trained(other)}
         if shapes:
 
             def row_sum(values: dict[str, Tensor], row: Tensor, row_cotangent: Tensor) -> Tensor:
@@ -125,9 +129,9 @@ class RowEquations(NormalEquations):
 def _held_still(parameters: list[Parameter]) -> Iterator[None]:
     """Spare the backward pass the weights' gradients, of which it would only give the sum over rows."""
     try:
-        for each in parameters:
-            each.requires_grad_(False)
+        for parameter in parameters:
+            parameter.requires_grad_(False)
         yield
     finally:
-        for each in parameters:
-            each.requires_grad_(True)
+        for parameter in parameters:
+            parameter.requires_grad_(True)

@@ -35,8 +35,10 @@ class LayerPenalty:
         curvature, high = (basis.roughness(order) for order in (min(2, basis.degree + 1), min(basis.degree + 3, 8)))
         size = torch.eye(basis.size, dtype=torch.float64).expand(len(high), -1, -1) / math.sqrt(basis.size)
         self._operators, self._like = (size, curvature, high), like
-        self._spans = list(pairwise([0, *accumulate(each.shape[1] for each in self._operators)]))
-        even = [rows / max(each.square().sum().item() / len(each), 1) for each in self._operators]  # with the data
+        self._spans = list(pairwise([0, *accumulate(operator.shape[1] for operator in self._operators)]))
+        even = [
+            rows / max(operator.square().sum().item() / len(operator), 1) for operator in self._operators
+        ]  # with the data
         self.ceilings = [each * torch.finfo(like.dtype).eps ** -0.65 for each in even]  # where rounding takes over
         if is_automatic and basis.size != self._size:
             self.strengths = [
@@ -47,7 +49,7 @@ class LayerPenalty:
 
     def set_strengths(self, strengths: list[float]) -> None:
         self.strengths = strengths
-        parts = [math.sqrt(strength) * each for strength, each in zip(strengths, self._operators, strict=True)]
+        parts = [math.sqrt(strength) * operator for strength, operator in zip(strengths, self._operators, strict=True)]
         self._exact_root = torch.cat(parts, dim=1)  # (inputs or 1, rows of all terms, size)
         self.exact_matrix = self._exact_root.mT @ self._exact_root
         self._root, self.matrix = self._exact_root.to(self._like), self.exact_matrix.to(self._like)
@@ -95,27 +97,27 @@ class Smoothing:
 
     def __init__(self, model: Module, strength: float | None, rows: int) -> None:
         modules = model.layers if isinstance(model, KAN) else model.modules()
-        layers = [each for each in modules if isinstance(each, EdgeLayer) and each.coefficients.requires_grad]
+        layers = [module for module in modules if isinstance(module, EdgeLayer) and module.coefficients.requires_grad]
         strengths = [math.inf] * 3 if strength is None else [0, rows * strength, 0]
         self.layers = [] if strength == 0 else [LayerPenalty(layer, strengths) for layer in layers]
         self.strength, self.is_automatic, self._rows = strength, strength is None and bool(layers), rows
 
     def follow_knots(self, rows: int) -> None:
         self._rows = rows
-        for each in self.layers:
-            each.follow_knots(self._rows, self.is_automatic)
+        for layer in self.layers:
+            layer.follow_knots(self._rows, self.is_automatic)
 
     @torch.no_grad()
     def value(self) -> float:
-        return sum(sum(each.terms()) for each in self.layers)
+        return sum(sum(layer.terms()) for layer in self.layers)
 
     @torch.no_grad()
     def add_gradient(self) -> None:
         """Add the penalty's gradient, per row, to the parameters' own."""
-        for each in self.layers:
-            each.add_gradient(1 / self._rows)
+        for layer in self.layers:
+            layer.add_gradient(1 / self._rows)
 
     @torch.no_grad()
     def add_half_hessian(self, hessian: Tensor, gradient: Tensor, columns: Columns) -> None:
-        for each in self.layers:
-            each.add_half_hessian(hessian, gradient, columns)
+        for layer in self.layers:
+            layer.add_half_hessian(hessian, gradient, columns)

@@ -65,9 +65,11 @@ class _LayerSparsity:
         inputs, _, outputs = slope.shape
         places = torch.cat(
             [
-                torch.arange(columns[each].start, columns[each].stop, device=slope.device).view(inputs, -1, outputs)
-                for each in self._parameters
-                if each.requires_grad
+                torch.arange(columns[parameter].start, columns[parameter].stop, device=slope.device).view(
+                    inputs, -1, outputs
+                )
+                for parameter in self._parameters
+                if parameter.requires_grad
             ],
             1,
         ).mT  # (inputs, outputs, trained weights of an edge)
@@ -83,7 +85,9 @@ class Sparsity:
 
     def __init__(self, model: Module, data: Data, strength: float) -> None:
         modules: Any = model.layers if isinstance(model, KAN) else model.modules()
-        self._layers = [each for each in modules if isinstance(each, KANLinear) and each.coefficients.requires_grad]
+        self._layers = [
+            module for module in modules if isinstance(module, KANLinear) and module.coefficients.requires_grad
+        ]
         if not self._layers:
             raise ValueError("sparsity needs learned curves to act on, in a KAN or a KANLinear, but the model has none")
         self._model, self._strength, self._rows = model, strength, len(data)
@@ -106,14 +110,14 @@ class Sparsity:
 
     @torch.no_grad()
     def value(self) -> float:
-        return self._strength * self._rows * sum(each.value() for each in self._parts)
+        return self._strength * self._rows * sum(part.value() for part in self._parts)
 
     @torch.no_grad()
     def add_gradient(self) -> None:
-        for each in self._parts:
-            each.add_gradient(self._strength)
+        for part in self._parts:
+            part.add_gradient(self._strength)
 
     @torch.no_grad()
     def add_half_hessian(self, hessian: Tensor, gradient: Tensor, columns: Columns) -> None:
-        for each in self._parts:
-            each.add_hessian(hessian, gradient, columns, self._strength * self._rows / 2)
+        for part in self._parts:
+            part.add_hessian(hessian, gradient, columns, self._strength * self._rows / 2)

@@ -96,7 +96,7 @@ class Task(Objective):
     generator: torch.Generator | None = None  # for shuffling, in place of the global one
 
     def parameters(self) -> list[Parameter]:
-        return [each for each in self.model.parameters() if each.requires_grad]
+        return [parameter for parameter in self.model.parameters() if parameter.requires_grad]
 
     def local_layer(self) -> KANLinear | None:
         """A penalty reaches everywhere, and so do hidden nodes. Only B-splines can stand in for a bias."""
@@ -185,10 +185,12 @@ def rough_settings(steps: int, tolerance: float) -> tuple[int, float]:
 
 
 def flat_weights(parameters: list[Parameter]) -> Tensor:
-    return torch.cat([each.detach().flatten() for each in parameters])
+    return torch.cat([parameter.detach().flatten() for parameter in parameters])
 
 
 @torch.no_grad()
 def assign_weights(parameters: list[Parameter], weights: Tensor) -> None:
-    for parameter, values in zip(parameters, weights.split([each.numel() for each in parameters]), strict=True):
+    for parameter, values in zip(
+        parameters, weights.split([parameter.numel() for parameter in parameters]), strict=True
+    ):
         parameter.copy_(values.view(parameter.shape))

@@ -63,6 +63,7 @@ class Adam:
 def _default_rate(model: torch.nn.Module) -> float:
     """Adam moves every weight by about the rate, so a node moves in proportion to its number of inputs."""
     inputs = max(
-        each.fans[0] if isinstance(each, EdgeLayer) else getattr(each, "in_features", 0) for each in model.modules()
+        module.fans[0] if isinstance(module, EdgeLayer) else getattr(module, "in_features", 0)
+        for module in model.modules()
     )
     return min(0.02, 0.1 / math.sqrt(inputs)) if inputs else 3e-3

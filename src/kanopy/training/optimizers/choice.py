@@ -57,7 +57,7 @@ def could_memorise(task: Task, method: Optimizer, grids: Sequence[int]) -> bool:
 
     It does once the model can pass through every row, for then no residual is left to measure the noise by.
     """
-    edges = sum(each.layer.edge_count for each in task.smoothing.layers)  # for one, it is exact
+    edges = sum(layer.layer.edge_count for layer in task.smoothing.layers)  # for one, it is exact
     is_estimated = task.smoothing.is_automatic and edges > 1 and not isinstance(method, LevenbergMarquardt)
     return (
         is_estimated and isinstance(task.data, Rows) and _LEAST_TO_SPLIT <= len(task.data) < _largest_size(task, grids)
@@ -66,9 +66,9 @@ def could_memorise(task: Task, method: Optimizer, grids: Sequence[int]) -> bool:
 
 def _largest_size(task: Task, grids: Sequence[int]) -> int:
     """The number of trainable weights on the finest grid."""
-    weights = sum(each.numel() for each in task.parameters())
+    weights = sum(parameter.numel() for parameter in task.parameters())
     layers: Any = movable_layers(task.model).values() if grids and isinstance(task.model, KAN) else ()
-    return weights + sum(each.edge_count * (max(grids) - each.basis.grid) for each in layers)
+    return weights + sum(layer.edge_count * (max(grids) - layer.basis.grid) for layer in layers)
 
 
 def _obstacle_to_lm(task: Task, weights: int) -> str | None:

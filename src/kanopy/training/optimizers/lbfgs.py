@@ -79,7 +79,10 @@ def _evaluate(task: Task, weights: Tensor) -> _Point:
     score = task.score(backward=True)
     task.add_penalty_gradient()
     gradient = torch.cat(
-        [(torch.zeros_like(each) if each.grad is None else each.grad).flatten() for each in parameters]
+        [
+            (torch.zeros_like(parameter) if parameter.grad is None else parameter.grad).flatten()
+            for parameter in parameters
+        ]
     )
     return _Point(weights, score.balanced + task.penalty() / len(task.data), gradient, score)
 
