@@ -48,7 +48,7 @@ def distinct_names(name: str, names: Sequence[str] | None, count: int) -> list[s
         return None
     if (
         isinstance(names, str)
-        or not all(isinstance(each, str) for each in names)
+        or not all(isinstance(given, str) for given in names)
         or not len(set(names)) == len(names) == count
     ):
         raise ValueError(f"{name} must be {count} different strings, but got {names!r}")

@@ -72,7 +72,9 @@ class Basis(torch.nn.Module, ABC):
 
     def exact(self) -> Self:
         """This basis in float64 on the CPU; a copy only if need be."""
-        is_exact = all(each.dtype == torch.float64 and each.is_cpu for each in (*self.buffers(), *self.parameters()))
+        is_exact = all(
+            tensor.dtype == torch.float64 and tensor.is_cpu for tensor in (*self.buffers(), *self.parameters())
+        )
         return self if is_exact else copy.deepcopy(self).cpu().double()
 
     @torch.no_grad()

@@ -65,7 +65,7 @@ def prepare_folder(folder: Path) -> None:
 
 def check_figures_folder(folder: Path, names: tuple[str, ...], files: list[Path | None], source: Path | None) -> None:
     place, taken = folder.resolve(), [file.resolve() for file in files if file]
-    if any(each in taken or each.is_file() for each in (place, *place.parents)):
+    if any(path in taken or path.is_file() for path in (place, *place.parents)):
         raise ValueError(f"cannot save figures in {folder}, where a file is in the way")
     if source and place.is_relative_to(source.resolve()) and not place.name.endswith("-figures"):
         raise ValueError(f"figures in {folder} would be read as data next time; end its name with -figures")

@@ -65,11 +65,9 @@ def solve(
         outputs.figure(residual, views.plot_residual(solution))
         is_whole = not outputs.is_interrupted and math.isfinite(solution.predict(points).sum())
         found = {name: solution.formula(name) for name in problem.unknowns if formula and is_whole}
-        outputs.results(
-            result, solution.as_dict() | {"formulas": {name: each.as_dict() for name, each in found.items()}}
-        )
-        for name, each in found.items():
-            verdict = "exact" if each.exact else f"NOT EXACT: RMSE {each.error:.2g} against the solution"
-            print(f"{name} = {each.as_dict()['expression']}  ({verdict})")
+        outputs.results(result, solution.as_dict() | {"formulas": {name: law.as_dict() for name, law in found.items()}})
+        for name, law in found.items():
+            verdict = "exact" if law.exact else f"NOT EXACT: RMSE {law.error:.2g} against the solution"
+            print(f"{name} = {law.as_dict()['expression']}  ({verdict})")
     print(f"Written to {folder}: {', '.join(_FILES)}")
     sys.exit(0 if solution.converged else _NOT_CONVERGED)

@@ -104,9 +104,9 @@ def tidy(expression: Any, x: Any, y: Any, names: Sequence[str] | None = None, se
 def _vocabulary(functions: Iterable[str] | None) -> tuple[list[str], bool]:
     """The machine's functions that these stand for, and whether a power is among them."""
     chosen = find_functions(functions)
-    if own := [each.name for each in chosen if LIBRARY.get(each.name) is not each]:
+    if own := [function.name for function in chosen if LIBRARY.get(function.name) is not function]:
         raise ValueError(f"discover takes only the library's functions; for {own}, use a KAN and auto_symbolic")
-    kinds = {kind for each in chosen for kind in _FAMILIES.get(each.name, [each.name])}
+    kinds = {kind for function in chosen for kind in _FAMILIES.get(function.name, [function.name])}
     return [function for function in FUNCTIONS if function in kinds], bool(kinds - {*FUNCTIONS, "0", "x"})
 
 
@@ -114,7 +114,7 @@ def _finalists(pareto: ParetoFront) -> list[Candidate]:
     """The best, some smaller ones that mark the way to it, and the next larger."""
     front, place = pareto.front, pareto.front.index(pareto.best())
     smaller = np.linspace(place - 1, 0, min(place, _SMALLER)).round().astype(int)
-    return [front[place], *(front[each] for each in smaller), *front[place + 1 :][:_LARGER]]
+    return [front[place], *(front[index] for index in smaller), *front[place + 1 :][:_LARGER]]
 
 
 def _result(

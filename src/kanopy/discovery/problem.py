@@ -110,7 +110,7 @@ class Problem:
         def holds(x: Array, y: Array) -> bool:
             values, moves = function(x), np.eye(x.shape[1])
             effects = (function(x + np.outer(rounding_errors(x[:, n]), move)) - values for n, move in enumerate(moves))
-            rounding = math.hypot(*(_rms(np.nan_to_num(each)) for each in (rounding_errors(y), *effects)))
+            rounding = math.hypot(*(_rms(np.nan_to_num(errors)) for errors in (rounding_errors(y), *effects)))
             return _rms(values - y) / self.deviation <= min(5 * rounding / self.deviation + 10 * _EXACT, _NEVER_EXACT)
 
         return all(holds(self._x[rows], self._y[rows]) for rows in (self.train, self._held_out))

@@ -67,7 +67,7 @@ class Discovery:
             lines.append(f"Training rows left out as outliers: {len(self.outliers)}")
         if self.alternatives:
             lines += ["", "size       RMSE  runner-up"]
-            lines += [f"{size:4}  {error:9.3g}  {to_text(each)}" for each, size, error in self.alternatives]
+            lines += [f"{size:4}  {error:9.3g}  {to_text(expression)}" for expression, size, error in self.alternatives]
         return "\n".join(lines)
 
     def as_dict(self) -> dict[str, Any]:

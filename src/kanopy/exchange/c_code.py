@@ -68,10 +68,10 @@ def _check(exportable: Exportable, name: str) -> None:
     for layer in exportable.network.layers:
         if type(layer) not in (KANLinear, EditedLayer):
             raise ValueError(f"C takes only Kanopy's own layers, but one is a {type(layer).__name__}; export to ONNX")
-        for each in _curves(layer):
-            if type(each.layer.basis.expansion()) not in EXPANSIONS.values():
+        for curves in _curves(layer):
+            if type(curves.layer.basis.expansion()) not in EXPANSIONS.values():
                 raise ValueError(
-                    f"C takes the built-in bases, but one is a {type(each.layer.basis).__name__}; try ONNX"
+                    f"C takes the built-in bases, but one is a {type(curves.layer.basis).__name__}; try ONNX"
                 )
 
 
@@ -85,7 +85,9 @@ def _curves(layer: KANLinear) -> Iterator[_Curves]:
 def _expression(function: Function, dtype: str) -> str:
     """In x and, if it has an exponent, p."""
     expression = sympy.sympify(function.expression(*sympy.symbols("x p", real=True)), strict=True)
-    expression = expression.xreplace({each: each.evalf(17) for each in expression.atoms(sympy.NumberSymbol)})
+    expression = expression.xreplace(
+        {constant: constant.evalf(17) for constant in expression.atoms(sympy.NumberSymbol)}
+    )
     try:
         # Strict C99 has none of the macros such as M_SQRT2.
         code = sympy.ccode(expression, math_macros={}, type_aliases={ast.real: getattr(ast, dtype)}, strict=True)

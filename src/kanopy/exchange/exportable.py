@@ -106,8 +106,8 @@ def _copy(model: Module, dtype: torch.dtype | str | None) -> tuple[Module, str]:
         dtype = "float64" if any(parameter.dtype == torch.float64 for parameter in model.parameters()) else "float32"
     name = one_of("dtype", getattr(dtype, "__name__", str(dtype)).removeprefix("torch."), ("float32", "float64"))
     # An activation that the module has kept is tied to a graph, which deepcopy refuses.
-    held = (each for part in model.modules() for each in vars(part).values() if isinstance(each, torch.Tensor))
-    network = copy.deepcopy(model, {id(each): each.detach() for each in held if not each.is_leaf})
+    held = (value for part in model.modules() for value in vars(part).values() if isinstance(value, torch.Tensor))
+    network = copy.deepcopy(model, {id(tensor): tensor.detach() for tensor in held if not tensor.is_leaf})
     network.cpu().to(getattr(torch, name)).eval().requires_grad_(False)
     for layer in (module for module in network.modules() if isinstance(module, EdgeLayer)):
         layer.backend = "auto"

@@ -77,7 +77,7 @@ def read_categories_as_text(model: onnx.ModelProto, codes: str, text: str, sourc
         nodes += _look_up(column, source)
     nodes.append(helper.make_node("Concat", [f"{column}_codes" for column in columns], [codes], axis=1))
     _set_nodes(graph, [*nodes, *graph.node])
-    (replaced,) = (each for each in graph.input if each.name == codes)
+    (replaced,) = (value for value in graph.input if value.name == codes)
     replaced.name, replaced.type.tensor_type.elem_type = text, TensorProto.STRING
 
 

@@ -74,9 +74,9 @@ def _table_inputs(encoder: Encoder) -> dict[str, Tensor]:
     x[1::2] = torch.nan  # empty cells stand for typical values
     codes = (
         torch.arange(_ROWS).unsqueeze(1)
-        % torch.tensor([len(each.categories) + 1 for each in encoder.categorical]).long()
+        % torch.tensor([len(source.categories) + 1 for source in encoder.categorical]).long()
     )
-    return {name: each for name, each in {"x": x, "codes": codes}.items() if each.numel()}
+    return {name: tensor for name, tensor in {"x": x, "codes": codes}.items() if tensor.numel()}
 
 
 def _own_inputs(module: Any, dtype: torch.dtype) -> dict[str, Tensor]:
@@ -99,7 +99,7 @@ def _own_inputs(module: Any, dtype: torch.dtype) -> dict[str, Tensor]:
 
 
 def _given_inputs(example: Any, module: torch.nn.Module, dtype: torch.dtype) -> dict[str, Tensor]:
-    tensors = [as_tensor("example", each).cpu() for each in (example if isinstance(example, tuple) else [example])]
+    tensors = [as_tensor("example", array).cpu() for array in (example if isinstance(example, tuple) else [example])]
     if len({len(tensor) for tensor in tensors}) != 1 or not len(tensors[0]):
         raise ValueError(
             f"the examples need one batch size, but have shapes {[tuple(tensor.shape) for tensor in tensors]}"
@@ -144,7 +144,7 @@ def _traced(module: torch.nn.Module, inputs: dict[str, Tensor], opset: int) -> o
             )
     except torch.onnx.OnnxExporterError as error:
         cause = " ".join(str(error.__cause__ or error).strip().split("\n\n")[0].split())[:300]
-        if any(getattr(each, "batch_first", True) is False for each in module.modules()):
+        if any(getattr(part, "batch_first", True) is False for part in module.modules()):
             cause += "; every input needs the batch first, so see to batch_first"
         raise ValueError(f"PyTorch cannot trace the {type(module).__name__} into ONNX: {cause}") from error
     return program.model_proto
@@ -154,7 +154,7 @@ def _check(model: onnx.ModelProto, module: torch.nn.Module, inputs: dict[str, Te
     """On another batch size than was traced."""
     try:
         session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
-        got = session.run(["y"], {each.name: inputs[each.name].numpy() for each in session.get_inputs()})[0]
+        got = session.run(["y"], {given.name: inputs[given.name].numpy() for given in session.get_inputs()})[0]
     except Exception as error:  # the runtime's errors have no common class
         advice = "; try float32" if "NOT_IMPLEMENTED" in str(error) else ""
         raise ValueError(

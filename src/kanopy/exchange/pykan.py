@@ -29,7 +29,7 @@ def from_pykan(prefix: str | PathLike[str], *, functions: Iterable[Function] = (
         prefix: the path without its `_config.yml` or `_state`.
         functions: one for each name that was given to pykan's `add_symbolic`.
     """
-    saved, own = read_model(prefix), {each.name: each for each in map(find_function, functions)}
+    saved, own = read_model(prefix), {function.name: function for function in map(find_function, functions)}
     if sum(name == "anonymous" for layer in saved.layers for name, _ in layer.named.values()) > 1:
         raise ValueError("several edges are named 'anonymous'; in pykan, give their functions names with add_symbolic")
     layers: list[tuple[SavedLayer, dict[tuple[int, int], Named]]] = []
@@ -37,18 +37,24 @@ def from_pykan(prefix: str | PathLike[str], *, functions: Iterable[Function] = (
     for index, given in enumerate(saved.layers):
         layer = _with_rising_knots(given, index)
         doubled = sorted({i for i, j in layer.named if layer.has_curve[i, j]})
-        for each in _with_relay(layer, offsets, doubled) if doubled or offsets.any() else [layer]:
-            layers.append((each, {pair: _named(*edge, own, index) for pair, edge in each.named.items()}))
+        for stage in _with_relay(layer, offsets, doubled) if doubled or offsets.any() else [layer]:
+            layers.append((stage, {pair: _named(*edge, own, index) for pair, edge in stage.named.items()}))
         offsets = layer.offsets
 
-    splines = [_splines(each) for each, _ in layers]
+    splines = [_splines(saved_layer) for saved_layer, _ in layers]
     model = KAN(
-        [len(layers[0][0].knots), *((len(each.offsets) - len(each.arities), len(each.arities)) for each, _ in layers)],
+        [
+            len(layers[0][0].knots),
+            *(
+                (len(saved_layer.offsets) - len(saved_layer.arities), len(saved_layer.arities))
+                for saved_layer, _ in layers
+            ),
+        ],
         [basis for basis, _ in splines],
         saved.base,
         seed=0,
         dtype=torch.float64,
-        product_arity=[arity for each, _ in layers for arity in each.arities],
+        product_arity=[arity for saved_layer, _ in layers for arity in saved_layer.arities],
     )
     for index, ((layer, named), (basis, coefficients)) in enumerate(zip(layers, splines, strict=True)):
         removed = dict.fromkeys(map(tuple, (~layer.has_curve).nonzero().tolist()))

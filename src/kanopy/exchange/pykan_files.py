@@ -96,7 +96,7 @@ def _read_state(path: Path) -> dict[str, Tensor]:
             raise ValueError(f"{path} is damaged, or holds more than tensors; nothing in it was run") from error
         except Exception as error:  # torch's reader has many errors of its own
             raise ValueError(f"{path} is not a state that torch saved, or is cut short") from error
-    if not isinstance(state, dict) or not all(isinstance(each, Tensor) for each in state.values()):
+    if not isinstance(state, dict) or not all(isinstance(value, Tensor) for value in state.values()):
         raise ValueError(f"{path} is not the state of a pykan model")
     return state
 

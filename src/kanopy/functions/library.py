@@ -48,8 +48,8 @@ def _cube_root(x: Tensor) -> Tensor:
 _RARE = 5  # the size of functions that are tried only on request
 _exp, _sqrt = _sympy("exp"), _sympy("sqrt")
 LIBRARY = {
-    each.name: each
-    for each in (
+    function.name: function
+    for function in (
         _Builtin("0", lambda x: 0 * x, lambda x: 0 * x, size=0),
         _Builtin("x", lambda x: x, lambda x: x, size=1),
         _power("x^2", 2, 2),
@@ -106,7 +106,7 @@ def find_function(function: Any) -> Function:
 def find_functions(functions: Iterable[Any] | None) -> list[Function]:
     """By default the library, without its rare ones."""
     if functions is None:
-        return [each for each in LIBRARY.values() if each.size < _RARE]
+        return [function for function in LIBRARY.values() if function.size < _RARE]
     found = [] if isinstance(functions, str | Function) else list(dict.fromkeys(map(find_function, functions)))
     if not found:
         raise ValueError(f"functions must be a list such as ['x', 'sin'], but got {functions!r}")

@@ -75,7 +75,7 @@ def _power(base: Any, exponent: Any) -> Any:
     """SymPy works out powers of whole numbers to the last digit, and 9^9^9 would never end."""
     import sympy
 
-    digits = max((len(str(max(abs(each.p), each.q))) for each in base.atoms(sympy.Rational)), default=1)
+    digits = max((len(str(max(abs(number.p), number.q))) for number in base.atoms(sympy.Rational)), default=1)
     if exponent.is_Number and exponent.is_finite and abs(exponent) * digits > _LARGEST_EXPONENT:
         raise ValueError("it has a power that is too large")
     return base**exponent

@@ -126,7 +126,7 @@ def _through_reference(
     has_graph = torch.is_grad_enabled()
     with torch.enable_grad():
         # Fresh views keep the derivatives partial where one argument was computed from another.
-        views: list[Any] = [None if each is None else each.view_as(each) for each in saved]
+        views: list[Any] = [None if tensor is None else tensor.view_as(tensor) for tensor in saved]
         if isinstance(edges.basis, Bumps):
             edges = edges._replace(basis=Bumps(edges.basis.size, *views[_OPERANDS:]))
         results = _REFERENCES[part](edges, Operands(*views[:_OPERANDS]))

@@ -22,7 +22,7 @@ def base_polynomials(name: str, order: int) -> NDArray[np.float64]:
     for _ in range(order):
         p, q = p.deriv() * sigmoid_slope, p + q.deriv() * sigmoid_slope
     powers = max(len(p), len(q))
-    return np.stack([np.pad(each.coef, (0, powers - len(each)))[::-1] for each in (p, q)], axis=1)
+    return np.stack([np.pad(polynomial.coef, (0, powers - len(polynomial)))[::-1] for polynomial in (p, q)], axis=1)
 
 
 def base_term(name: str, x: Tensor, order: int = 0) -> Tensor:

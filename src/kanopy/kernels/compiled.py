@@ -27,7 +27,7 @@ def sum_edges(edges: Edges, operands: Operands) -> Tensor:
 
 def _unpack(*args: Any) -> tuple[Edges, Operands]:
     x, coefficients, base_weight, bias, basis, kind, base, stencil, name = args
-    expansion = EXPANSIONS[kind](coefficients.shape[1], *(each.contiguous() for each in basis))
+    expansion = EXPANSIONS[kind](coefficients.shape[1], *(tensor.contiguous() for tensor in basis))
     return Edges(expansion, base, Stencil.from_flat(stencil) if stencil else None, engine=name), Operands(
         x, coefficients, base_weight, bias
     )

@@ -52,7 +52,7 @@ def _check_memory(edges: Edges, operands: Operands) -> None:
         and (type(basis) is Recurrence or table.shape[0] in (1, inputs))
         and table.is_contiguous()
     ):
-        shapes = [None if each is None else tuple(each.shape) for each in (coefficients, base_weight, bias)]
+        shapes = [None if weights is None else tuple(weights.shape) for weights in (coefficients, base_weight, bias)]
         raise ValueError(
             f"coefficients, base_weight and bias have shapes {shapes}, which do not fit {inputs} inputs, "
             f"a basis of {basis.size} functions and base={edges.base!r}"

@@ -37,8 +37,8 @@ def output(edges: Edges, operands: Operands) -> Tensor:
     features, weights = zip(*lines, strict=True)
     y = _contracted(torch.cat(features), torch.stack(weights))
     powers = ramps = ((x - origins[1:-1]) * rates[1:-1]).clamp(0, 1)
-    for each in factors[1:, 1:-1]:
-        y, powers = y + _contracted(powers, each), powers * ramps
+    for power_factors in factors[1:, 1:-1]:
+        y, powers = y + _contracted(powers, power_factors), powers * ramps
     return y.T if bias is None else y.T + bias
 
 

@@ -66,7 +66,7 @@ def attribute(model: KAN, x: Any) -> Attribution:
     >>> attribute(KAN([3, 2, 1], seed=0), torch.rand(50, 3)).inputs.shape
     (3,)
     """
-    edges = [each.scores.numpy() for each in score_edges(model, checked_rows(model, x, 2))]
+    edges = [layer.scores.numpy() for layer in score_edges(model, checked_rows(model, x, 2))]
     first = np.zeros((model.widths[0], edges[0].shape[1]))
     first[model.sources(0)] = edges[0]
     edges[0] = first
@@ -105,5 +105,5 @@ def _other_factors(model: KAN, layer: int, sums: Tensor) -> Tensor:
     others = torch.ones_like(sums)
     for places in model.sums_of_nodes(layer)[model.widths[layer + 1] - len(model.arities[layer]) :]:
         for place in places:
-            others[:, place] = sums[:, [each for each in places if each != place]].prod(1)
+            others[:, place] = sums[:, [other for other in places if other != place]].prod(1)
     return others

@@ -29,9 +29,9 @@ class Units(NamedTuple):
         layer, (i, j) = place
         shift, scale, gain = 0.0, 1.0, 1.0
         if layer == 0:
-            shift, scale = (each[model.sources(0)[i]].item() for each in (model.input_shift, model.input_scale))
+            shift, scale = (scaling[model.sources(0)[i]].item() for scaling in (model.input_shift, model.input_scale))
         if layer == len(model.layers) - 1:  # a product's first factor carries the scale for all of them
-            firsts = [each.start for each in model.sums_of_nodes(layer)]
+            firsts = [sums.start for sums in model.sums_of_nodes(layer)]
             gain = model.output_scale[firsts.index(j)].item() if j in firsts else 1.0
         return cls(shift, scale, gain)
 

@@ -39,15 +39,15 @@ class EditedLayer(KANLinear):
         named = {
             pair: content for pair, content in contents.items() if content is not None and pair not in self.frozen_pairs
         }
-        self.named = NamedEdges({pair: find_function(each) for pair, each in named.items()}, self.coefficients)
+        self.named = NamedEdges({pair: find_function(content) for pair, content in named.items()}, self.coefficients)
         self.frozen: Any = torch.nn.ModuleList(self.lone_curve(contents[pair]) for pair in self.frozen_pairs)
         self._derive_mask(self.coefficients)
         self._edits_code = zlib.crc32(repr([self.masked, self.frozen_pairs, self.named.functions]).encode())
         self.register_buffer("fingerprint", torch.tensor(self._edits_code, device=self.bias.device))
         self.register_buffer("has_set_curves", torch.tensor(False, device=self.bias.device))
-        for each in self.coefficients, self.base_weight, *self.basis.parameters():
-            if each is not None:
-                each.requires_grad_(self.has_own_curves)
+        for parameter in self.coefficients, self.base_weight, *self.basis.parameters():
+            if parameter is not None:
+                parameter.requires_grad_(self.has_own_curves)
 
     def lone_curve(self, basis: Any) -> KANLinear:
         like, generator = self.coefficients, torch.Generator()  # to leave the global one alone
@@ -96,7 +96,7 @@ class EditedLayer(KANLinear):
 
     def edits(self) -> list[Edit]:
         """With the library's functions by name, as a file holds them."""
-        contents: dict[Pair, Any] = dict(zip(self.frozen_pairs, (each.basis for each in self.frozen), strict=True))
+        contents: dict[Pair, Any] = dict(zip(self.frozen_pairs, (curve.basis for curve in self.frozen), strict=True))
         for pair, function in self.named.functions.items():
             contents[pair] = function.name if LIBRARY.get(function.name) is function else function
         return [(*pair, contents.get(pair)) for pair in self.masked]

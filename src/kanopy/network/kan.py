@@ -137,7 +137,7 @@ class KAN(torch.nn.Module):
     def functions(self) -> list[Function]:
         """Those of the named edges."""
         edited = (layer for layer in self.layers if isinstance(layer, EditedLayer))
-        return list(dict.fromkeys(function for each in edited for function in each.named.functions.values()))
+        return list(dict.fromkeys(function for layer in edited for function in layer.named.functions.values()))
 
     def shape(self) -> list[Any]:
         """`widths` as the constructor takes them, with a pair wherever there are products."""
@@ -152,7 +152,7 @@ class KAN(torch.nn.Module):
         """A user's inputs as (rows, columns). A model with one input also takes a plain vector."""
         columns = column_names(x)
         if columns and self.input_names:
-            if missing := [each for each in self.input_names if each not in columns]:
+            if missing := [wanted for wanted in self.input_names if wanted not in columns]:
                 raise ValueError(f"the model takes the columns {self.input_names}, but {name} lacks {missing}")
             x = select_columns(x, self.input_names)
         rows = as_tensor(name, x)

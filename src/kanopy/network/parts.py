@@ -87,7 +87,7 @@ class LayerParts:
             _taken(_taken(self.base_weight, 0, rows), 1, columns),
             _taken(self.bias, 0, columns),
         )
-        row_of, column_of = ({old: new for new, old in enumerate(each)} for each in (rows, columns))
+        row_of, column_of = ({old: new for new, old in enumerate(chosen_places)} for chosen_places in (rows, columns))
         self.special = {
             (row_of[i], column_of[j]): content
             for (i, j), content in self.special.items()

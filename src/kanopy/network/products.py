@@ -32,7 +32,7 @@ def read_widths(widths: Any, product_arity: Any) -> tuple[list[int], list[list[i
     )
     if len(given) != total:
         raise ValueError(f"product_arity must be one number, or one for each of {total} products, but got {given!r}")
-    arities = iter([whole_number("product_arity", each, 2) for each in given])
+    arities = iter([whole_number("product_arity", arity, 2) for arity in given])
     return [sum(pair) for pair in pairs], [list(islice(arities, products)) for _, products in pairs[1:]]
 
 

@@ -28,14 +28,14 @@ def prune(model: KAN, x: Any, threshold: float = 0.02) -> KAN:
         cuts = [
             [
                 (i, j)
-                for i, j in ((each.scores <= threshold) & parts.present()).nonzero().tolist()
+                for i, j in ((edges.scores <= threshold) & parts.present()).nonzero().tolist()
                 if not parts.is_frozen((i, j))
             ]
-            for parts, each in zip(layers, scored, strict=True)
+            for parts, edges in zip(layers, scored, strict=True)
         ]
-        for parts, each, pairs in zip(layers, scored, cuts, strict=True):
-            _cut(parts, each, pairs)
-        best = min(each.scores.max().item() for each in scored)
+        for parts, edges, pairs in zip(layers, scored, cuts, strict=True):
+            _cut(parts, edges, pairs)
+        best = min(edges.scores.max().item() for edges in scored)
         model = _without_idle_nodes(model, layers, f"threshold={threshold:g} (one layer's best score is {best:.3g})")
         if not any(cuts):
             return model
@@ -82,10 +82,10 @@ def _without_idle_nodes(model: KAN, layers: list[LayerParts], cause: str) -> KAN
             layers[index - 1].select(outputs=[place for places in sums for place in places])
             pruned.widths[index], pruned.arities[index - 1] = (
                 len(kept),
-                [len(total) for total in sums if len(total) > 1],
+                [len(factors) for factors in sums if len(factors) > 1],
             )
         elif len(kept) < model.widths[0]:
-            pruned.columns = [model.sources(0)[each] for each in kept]
+            pruned.columns = [model.sources(0)[place] for place in kept]
     return _as_trained_as(model, pruned)
 
 

@@ -64,7 +64,7 @@ def movable_layers(model: KAN) -> dict[int, KANLinear]:
         index: layer
         for index, layer in enumerate(model.layers)
         if isinstance(layer.basis, GridBasis)
-        and all(each.requires_grad for each in (layer.coefficients, *layer.basis.parameters()))
+        and all(parameter.requires_grad for parameter in (layer.coefficients, *layer.basis.parameters()))
     }
 
 

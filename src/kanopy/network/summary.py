@@ -54,13 +54,13 @@ def summary(model: KAN) -> Summary:
 
 def _count(parts: LayerParts, arities: list[int]) -> LayerSummary:
     layer, has_base = parts.source, parts.source.base is not None
-    named = [each for each in parts.special.values() if isinstance(each, Named)]
-    frozen = [each.basis for each in parts.special.values() if isinstance(each, Curve)]
+    named = [content for content in parts.special.values() if isinstance(content, Named)]
+    frozen = [content.basis for content in parts.special.values() if isinstance(content, Curve)]
     own = parts.present()
     for pair in parts.special:
         own[pair] = False
     # Each group of curves shares the values of its basis: (basis, inputs, curves).
-    groups = [(parts.basis, int(own.any(1).sum()), int(own.sum())), *((each, 1, 1) for each in frozen)]
+    groups = [(parts.basis, int(own.any(1).sum()), int(own.sum())), *((basis, 1, 1) for basis in frozen)]
     weights, operations = [], 3 * len(named) + sum(arities) - len(arities)
     for basis, inputs, curves in groups:
         shapes = sum(parameter[0].numel() for parameter in basis.parameters())
@@ -75,7 +75,7 @@ def _count(parts: LayerParts, arities: list[int]) -> LayerSummary:
         curves=int(own.sum()) + len(frozen),
         named=len(named),
         removed=int((~parts.present()).sum()),
-        parameters=sum(weights) + biases + sum(len(each.constants) for each in named),
-        trained=trained + sum(len(each.constants) for each in named if each.is_trained),
+        parameters=sum(weights) + biases + sum(len(edge.constants) for edge in named),
+        trained=trained + sum(len(edge.constants) for edge in named if edge.is_trained),
         operations=operations,
     )

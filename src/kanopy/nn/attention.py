@@ -25,7 +25,7 @@ class KeyValueCache:
 
     def __getitem__(self, rows: Tensor) -> "KeyValueCache":
         """For these sequences of the batch, as beam search needs."""
-        return KeyValueCache(*(each if each is None else each[rows] for each in (self.keys, self.values)))
+        return KeyValueCache(*(past if past is None else past[rows] for past in (self.keys, self.values)))
 
     def extended(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
         if self.keys is not None and self.values is not None:

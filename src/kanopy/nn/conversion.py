@@ -61,7 +61,7 @@ def kanify(model: nn.Module, layers: str | Sequence[str] | None = None, basis: B
 
 def _copied(model: nn.Module) -> nn.Module:
     """Pruning and weight norm keep a weight that is computed from others, which `deepcopy` would refuse."""
-    tensors = (each for module in model.modules() for each in vars(module).values() if isinstance(each, Tensor))
+    tensors = (held for module in model.modules() for held in vars(module).values() if isinstance(held, Tensor))
     return copy.deepcopy(model, {id(tensor): tensor.detach().clone() for tensor in tensors if not tensor.is_leaf})
 
 
@@ -136,7 +136,7 @@ def _attention(module: Any, basis: Basis | None) -> KANMultiheadAttention:
 def _leave_fused_paths(model: nn.Module) -> None:
     """In evaluation, torch's encoders would read their parts' weights and never call them."""
     for module in model.modules():
-        if any(isinstance(each, EdgeLayer) for each in module.modules()):
+        if any(isinstance(inner, EdgeLayer) for inner in module.modules()):
             if isinstance(module, nn.TransformerEncoderLayer):
                 module.activation_relu_or_gelu = 0
             if isinstance(module, nn.TransformerEncoder):

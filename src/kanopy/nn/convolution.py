@@ -81,7 +81,7 @@ class _KANConv(EdgeLayer):
         if isinstance(sizes, Sequence) and len(sizes) != self.axes:
             raise ValueError(f"{name} must be one number or {self.axes} of them, but got {sizes!r}")
         return tuple(
-            whole_number(name, each, least) for each in (sizes if isinstance(sizes, Sequence) else [sizes] * self.axes)
+            whole_number(name, size, least) for size in (sizes if isinstance(sizes, Sequence) else [sizes] * self.axes)
         )
 
     def _reaches(self) -> list[int]:
@@ -92,7 +92,7 @@ class _KANConv(EdgeLayer):
         """The padding before and after each axis."""
         if self.padding == "same":
             return [(reach // 2, reach - reach // 2) for reach in self._reaches()]
-        return [(0, 0)] * self.axes if self.padding == "valid" else [(each, each) for each in self.padding]
+        return [(0, 0)] * self.axes if self.padding == "valid" else [(margin, margin) for margin in self.padding]
 
     def forward(self, input: Tensor) -> Tensor:
         if input.ndim - self.axes not in (1, 2) or input.shape[-1 - self.axes] != self.in_channels:
@@ -180,7 +180,7 @@ class _KANConv(EdgeLayer):
         """What the padded zeros add to each output pixel. It is the same for every image, so they are never stored."""
         ones, kernel = (1,) * self.axes, self.kernel_size
         # One zero pixel, fully padded, meets each tap in turn, from the last to the first.
-        zero, full = x.new_zeros(1, *ones, self.in_channels), tuple(each - 1 for each in kernel)
+        zero, full = x.new_zeros(1, *ones, self.in_channels), tuple(size - 1 for size in kernel)
         at_zero = self._apply_stencil(zero, kernel, kernel, ones, full, weights)
         inside = at_zero[0]  # summed over the taps that fall inside the image, one axis at a time
         for axis, before in enumerate(befores):

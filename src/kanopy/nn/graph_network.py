@@ -41,11 +41,11 @@ class GraphKAN(torch.nn.Module):
         if len(widths) < 2 or len(bases) != len(widths) - 1:
             raise ValueError(f"there must be a layer, and a basis for each, but got widths {widths} and {len(bases)}")
         self.layers: Any = torch.nn.ModuleList(
-            _LAYERS[layer](*pair, each) for pair, each in zip(pairwise(self.widths), bases, strict=True)
+            _LAYERS[layer](*pair, own_basis) for pair, own_basis in zip(pairwise(self.widths), bases, strict=True)
         )
         self.preparations = torch.nn.ModuleList(
-            torch.nn.Sequential(activation_for(each) if place else torch.nn.Identity(), torch.nn.Dropout(dropout))
-            for place, each in enumerate(bases)
+            torch.nn.Sequential(activation_for(own_basis) if place else torch.nn.Identity(), torch.nn.Dropout(dropout))
+            for place, own_basis in enumerate(bases)
         )
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:

@@ -45,8 +45,8 @@ class _Recurrent(torch.nn.Module):
         widths = [input_size] * directions + [hidden_size * directions] * directions * (num_layers - 1)
         # One of each for every layer and direction, in the order of the state's first axis.
         self.from_input, self.from_hidden = (
-            torch.nn.ModuleList(projection(width, self.gates * hidden_size, basis, bias, **options) for width in each)
-            for each in (widths, [hidden_size] * len(widths))
+            torch.nn.ModuleList(projection(width, self.gates * hidden_size, basis, bias, **options) for width in sizes)
+            for sizes in (widths, [hidden_size] * len(widths))
         )
 
     def flatten_parameters(self) -> None:
@@ -74,7 +74,7 @@ class _Recurrent(torch.nn.Module):
             rows, state = self._stack(x.flatten(0, 1), [x.shape[1]] * len(x), self._start(hx, x.shape[1], x, is_batch))
             y = rows.unflatten(0, x.shape[:2])
             output = rows if not is_batch else y.transpose(0, 1) if self.batch_first else y  # type: ignore[assignment]
-            state = state if is_batch else tuple(each.squeeze(1) for each in state)
+            state = state if is_batch else tuple(part.squeeze(1) for part in state)
         return output, state if self.states > 1 else state[0]
 
     def _start(self, hx: Any, batch: int, like: Tensor, is_batch: bool) -> State:
@@ -82,11 +82,11 @@ class _Recurrent(torch.nn.Module):
         if hx is None:
             return (like.new_zeros(shape),) * self.states
         given, wanted = (hx,) if isinstance(hx, Tensor) else tuple(hx), shape if is_batch else shape[::2]
-        if [tuple(each.shape) for each in given] != [wanted] * self.states:
+        if [tuple(part.shape) for part in given] != [wanted] * self.states:
             raise ValueError(
-                f"the state must be {self.states} of shape {wanted}, but got {[tuple(each.shape) for each in given]}"
+                f"the state must be {self.states} of shape {wanted}, but got {[tuple(part.shape) for part in given]}"
             )
-        return tuple(each.reshape(shape) for each in given)
+        return tuple(part.reshape(shape) for part in given)
 
     def _stack(self, rows: Tensor, batches: list[int], start: State) -> tuple[Tensor, State]:
         """`rows` are packed: each time step's in turn, of which there are `batches`."""
@@ -106,14 +106,14 @@ class _Recurrent(torch.nn.Module):
                 state = self.step(of_input, from_hidden(state[0]), state)
                 outputs.append(state[0])
             else:  # the shorter sequences wait
-                new = self.step(of_input, from_hidden(state[0][:count]), tuple(each[:count] for each in state))
+                new = self.step(of_input, from_hidden(state[0][:count]), tuple(part[:count] for part in state))
                 state = tuple(torch.cat([moved, old[count:]]) for moved, old in zip(new, state, strict=True))
                 outputs.append(new[0])
         return torch.cat(outputs[::order]), state
 
 
 def _reordered(state: State, order: Tensor | None) -> State:
-    return state if order is None else tuple(each[:, order] for each in state)
+    return state if order is None else tuple(part[:, order] for part in state)
 
 
 class KANRNN(_Recurrent):

@@ -161,7 +161,7 @@ class Jets:
 
     def add_jacobian(self, cotangents: Jet, jacobian: Tensor, columns: Columns) -> None:
         """Add each row's gradient, in the weights, of its outputs times their cotangents."""
-        leaves = [leaf for sweep in self._passes for leaf in sweep.leaves()]
+        leaves = [leaf for layer_pass in self._passes for leaf in layer_pass.leaves()]
         outputs = [self.outputs[name] for name in cotangents]
         gradients = iter(torch.autograd.grad(outputs, leaves, list(cotangents.values()), True, allow_unused=True))
         filled = (
@@ -169,5 +169,5 @@ class Jets:
             for leaf, gradient in zip(leaves, gradients, strict=True)
         )
         with torch.no_grad():
-            for sweep in self._passes:
-                sweep.add_jacobian(filled, jacobian, columns)
+            for layer_pass in self._passes:
+                layer_pass.add_jacobian(filled, jacobian, columns)

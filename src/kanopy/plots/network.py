@@ -86,7 +86,7 @@ class _View:
         )
         scores: Attribution = attribute(model, x)
         ranked = [np.argsort(-node, kind="stable")[:_MOST_NODES].tolist() for node in scores.nodes]
-        self.shown = [sorted(each) for each in ranked]
+        self.shown = [sorted(nodes) for nodes in ranked]
         inputs, *hidden, outputs = model.widths
         labels = [
             distinct_names("names", names, inputs) or model.input_names or default_names(inputs),
@@ -95,7 +95,7 @@ class _View:
             or model.output_names
             or (["y"] if outputs == 1 else [f"y{n + 1}" for n in range(outputs)]),
         ]
-        self.labels = [[each if len(each) <= 28 else each[:27] + "…" for each in depth] for depth in labels]
+        self.labels = [[label if len(label) <= 28 else label[:27] + "…" for label in depth] for depth in labels]
         self.scores: dict[Key, float] = {}
         for index, (parts, groups) in enumerate(zip(self.parts, self.groups(), strict=True)):
             present, sums = parts.present().tolist(), [place for group in groups.values() for place in group]

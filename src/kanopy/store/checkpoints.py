@@ -18,9 +18,9 @@ def write_checkpoint(path: Path, state: Any) -> None:
             tensors[name := str(len(tensors))] = value.detach().to("cpu", copy=True).contiguous()
             return {"tensor": name}
         if isinstance(value, dict):
-            return {"items": [[key, packed(each)] for key, each in value.items()]}
+            return {"items": [[key, packed(item)] for key, item in value.items()]}
         if isinstance(value, list | tuple):
-            return [packed(each) for each in value]
+            return [packed(item) for item in value]
         return {"float": str(value)} if isinstance(value, float) and not math.isfinite(value) else value
 
     files.write(path, {"checkpoint": packed(state)}, tensors)
@@ -32,10 +32,10 @@ def read_checkpoint(path: Path) -> Any:
             case {"tensor": name}:
                 return tensors[name].clone()
             case {"items": items}:
-                return {key: unpacked(each) for key, each in items}
+                return {key: unpacked(item) for key, item in items}
             case {"float": text}:
                 return float(text)
-        return [unpacked(each) for each in value] if isinstance(value, list) else value
+        return [unpacked(item) for item in value] if isinstance(value, list) else value
 
     with files.reading(path) as (header, tensors):
         if "checkpoint" not in header:

@@ -52,11 +52,11 @@ def describe(value: Any) -> Any:
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, list | tuple):
-        return [describe(each) for each in value]
+        return [describe(item) for item in value]
     kind = type(value).__name__
     if _class_of(kind) is not type(value):
         raise UnknownKindError(kind)
-    return {"kind": kind, "config": {name: describe(each) for name, each in value.config().items()}}
+    return {"kind": kind, "config": {name: describe(argument) for name, argument in value.config().items()}}
 
 
 def settings(model: Any) -> dict[str, Any]:
@@ -71,7 +71,7 @@ def settings(model: Any) -> dict[str, Any]:
 
 def build(description: Any, functions: Mapping[str, Any]) -> Any:
     if isinstance(description, list):
-        return [build(each, functions) for each in description]
+        return [build(item, functions) for item in description]
     if not isinstance(description, dict):
         return description
     kind, config = description["kind"], description["config"]
@@ -81,4 +81,4 @@ def build(description: Any, functions: Mapping[str, Any]) -> Any:
         return functions[config["name"]]
     if kind not in _PACKAGES or _NEVER_SAVED & set(config):
         raise ValueError(f"this version of Kanopy cannot build a {kind!r} from {list(config)}")
-    return _class_of(kind)(**{name: build(each, functions) for name, each in config.items()})
+    return _class_of(kind)(**{name: build(argument, functions) for name, argument in config.items()})

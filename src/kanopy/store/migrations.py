@@ -27,7 +27,7 @@ def _without_backend(description: Any) -> Any:
     if isinstance(description, list):
         return list(map(_without_backend, description))
     if isinstance(description, dict):
-        return {name: _without_backend(each) for name, each in description.items() if name != "backend"}
+        return {name: _without_backend(value) for name, value in description.items() if name != "backend"}
     return description
 
 

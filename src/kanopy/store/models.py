@@ -23,7 +23,7 @@ from kanopy.store.kinds import (
 )
 
 _DTYPES = {
-    str(each).removeprefix("torch."): each for each in (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+    str(dtype).removeprefix("torch."): dtype for dtype in (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 }
 
 
@@ -44,12 +44,12 @@ def save(model: Any, path: str | PathLike[str]) -> None:
         "model": _structure(model),
         "settings": settings(model),
         "dtype": next((str(parameter.dtype).removeprefix("torch.") for parameter in model.parameters()), None),
-        "frozen": [name for name, each in model.named_parameters() if not each.requires_grad],
+        "frozen": [name for name, parameter in model.named_parameters() if not parameter.requires_grad],
         "training": model.training,
         "estimator": estimator,
     }
     # Copies, because safetensors refuses tensors that share memory, as tied weights do.
-    tensors = {name: each.cpu().clone(memory_format=torch.contiguous_format) for name, each in state.items()}
+    tensors = {name: tensor.cpu().clone(memory_format=torch.contiguous_format) for name, tensor in state.items()}
     files.write(Path(path), header, tensors)
 
 

@@ -98,12 +98,12 @@ class _Search:
         """The clearest edges go first, and the curves that are left adapt to each choice."""
         best, places = self._refit(model, {}), _curves(model)
         at_once = -(-len(places) // _MOST_ROUNDS)
-        errors = [each[0].error if each else math.inf for each in self._matches(model, places)]
+        errors = [matches[0].error if matches else math.inf for matches in self._matches(model, places)]
         places = [place for _, place in sorted(zip(errors, places, strict=True))]
         while places:
             chosen, places = places[:at_once], places[at_once:]
             options = dict(zip(chosen, self._matches(model, chosen), strict=True))
-            self._choices |= {place: [each.function for each in found] for place, found in options.items()}
+            self._choices |= {place: [match.function for match in found] for place, found in options.items()}
             trials: list[_Trial] = []
             for rank in range(min(map(len, options.values()))):
                 trials.append(self._refit(model, {place: found[rank] for place, found in options.items()}))
@@ -124,7 +124,9 @@ class _Search:
             for place, choices in self._choices.items():
                 present = best.model.layers[place.layer].named.functions[place.pair]
                 simpler = [choice for choice in choices if choice.size < min(present.size, 2)]
-                others = [each for each in dict.fromkeys([*simpler, *choices[:_ALTERNATIVES]]) if each is not present]
+                others = [
+                    choice for choice in dict.fromkeys([*simpler, *choices[:_ALTERNATIVES]]) if choice is not present
+                ]
                 start, best = best.model, self._refit(best.model, {})  # a rival must not win by its extra steps
                 for match in self._matches(start, [place], others)[0] if others else ():
                     if (swaps := swaps + 1) > _MOST_SWAPS:

@@ -62,7 +62,7 @@ def _number(value: float) -> Any:
 
 def _rounded(expression: Any, digits: int) -> Any:
     digits = whole_number("digits", digits, 1, 17)
-    shown = {each: sympy.Float(f"{float(each):.{digits}g}", digits) for each in expression.atoms(sympy.Float)}
+    shown = {number: sympy.Float(f"{float(number):.{digits}g}", digits) for number in expression.atoms(sympy.Float)}
     with sympy.evaluate(False):
         return expression.xreplace(shown)
 
@@ -87,7 +87,7 @@ def to_latex(expression: Any, digits: int | None = 4) -> str:
     >>> to_latex(sympy.Symbol("cost ($)") * 0.00312345)
     '0.003123 \\text{cost (\\$)}'
     """
-    escapes = {each: "\\" + each for each in "#$%&_{}"} | {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}"}
+    escapes = {symbol: "\\" + symbol for symbol in "#$%&_{}"} | {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}"}
     texts = {
         symbol: rf"\text{{{symbol.name.translate(str.maketrans(escapes))}}}"
         for symbol in checked_expression(expression).free_symbols
@@ -104,7 +104,7 @@ def to_numpy(expression: Any, names: Sequence[str] | None = None) -> Callable[[A
     """
     symbols = sorted(checked_expression(expression).free_symbols, key=str)
     stand_ins = {symbol: sympy.Dummy(real=True) for symbol in symbols}  # a column's name must never become code
-    all_digits = {each: sympy.Float(each, 17) for each in expression.atoms(sympy.Float)}
+    all_digits = {number: sympy.Float(number, 17) for number in expression.atoms(sympy.Float)}
     function = sympy.lambdify(list(stand_ins.values()), expression.xreplace(stand_ins | all_digits), "scipy")
 
     def evaluate(x: Any) -> NDArray[np.float64]:

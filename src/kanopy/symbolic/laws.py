@@ -40,8 +40,8 @@ def from_formula(
     """
     functions = list(functions)
     outputs = [
-        _expression(each, functions, names or ())
-        for each in (formula if isinstance(formula, list | tuple) else [formula])
+        _expression(output, functions, names or ())
+        for output in (formula if isinstance(formula, list | tuple) else [formula])
     ]
     if not outputs:
         raise ValueError("formula is an empty list")
@@ -65,9 +65,9 @@ def _input_names(used: set[str], names: Sequence[str] | None) -> list[str]:
         if not given or used - set(given):
             raise ValueError(f"names must list the inputs, {sorted(used)} among them, but got {names!r}")
         return given
-    if not all(re.fullmatch(r"x[1-9][0-9]*", each) for each in used):
+    if not all(re.fullmatch(r"x[1-9][0-9]*", name) for name in used):
         return sorted(used)
-    count = max((int(each[1:]) for each in used), default=1)
+    count = max((int(name[1:]) for name in used), default=1)
     if count > _MOST_INPUTS:
         raise ValueError(f"x{count} would make a model of {count} inputs; the limit is {_MOST_INPUTS}")
     return default_names(count)
@@ -112,7 +112,7 @@ class _Circuit:
         if expression.is_Pow and expression.exp.free_symbols:
             return LIBRARY["exp"], expression.exp * sympy.log(expression.base), []
         for argument in (argument for argument in expression.args if argument.free_symbols):
-            form = expression.func(*(_ARGUMENT if each == argument else each for each in expression.args))
+            form = expression.func(*(_ARGUMENT if operand == argument else operand for operand in expression.args))
             if form.is_Pow and float(form.exp).is_integer():
                 form = _ARGUMENT ** int(form.exp)
             for function in self._functions:
@@ -149,7 +149,7 @@ class _Circuit:
 
     def _factors(self, expression: Any) -> list[_Sum]:
         is_product = expression.is_Mul and _is_bare(expression)
-        return [self._sum(each) for each in (expression.args if is_product else [expression])]
+        return [self._sum(factor) for factor in (expression.args if is_product else [expression])]
 
     def _depth(self, expression: Any) -> int:
         return 0 if expression.is_Symbol else max(map(self._sum_depth, self._factors(expression)))
@@ -161,7 +161,7 @@ class _Circuit:
 
     def _place(self, key: Any, sums: list[_Sum], depth: int) -> None:
         self._nodes[depth][key] = sums
-        for source in (each for total in sums for each in _sources(total)) if depth > 1 else ():
+        for source in (node for total in sums for node in _sources(total)) if depth > 1 else ():
             if source not in self._nodes[depth - 1]:
                 self._place(source, self._factors(source[0]), depth - 1)
 

@@ -40,9 +40,9 @@ class Suggestions(list[Suggestion]):
 
     def __repr__(self) -> str:
         rows = (
-            f"{each.function:<10}{each.r2:10.6f}{each.size:6g}  "
-            + ", ".join(f"{name}={value:.4g}" for name, value in each.constants.items())
-            for each in self
+            f"{suggestion.function:<10}{suggestion.r2:10.6f}{suggestion.size:6g}  "
+            + ", ".join(f"{name}={value:.4g}" for name, value in suggestion.constants.items())
+            for suggestion in self
         )
         return "\n".join([f"{'f':<10}{'r2':>10}{'size':>6}  c*f(a*x + b) + d", *rows])
 
@@ -78,7 +78,7 @@ def fix_symbolic(
     place, function = locate(model, edge), find_function(function)
     points, units = _points(model, x, place), Units.at(model, place)
     if constants is None:
-        found = [each.constants for each in ranked_matches(model, place, points, [function])]
+        found = [match.constants for match in ranked_matches(model, place, points, [function])]
     else:
         given = as_tensor("constants", constants).cpu().double()
         if given.shape != (4 + function.has_exponent,):
@@ -110,9 +110,9 @@ def ranked_matches(model: KAN, place: Place, values: Tensor, functions: Sequence
     dtype = model.input_shift.dtype
     return sorted(
         (
-            each
-            for each in match_curve(points, curve.in_model_units(points), functions, origin)
-            if named_curve(each.function, each.constants.to(dtype), values.to(dtype)).isfinite().all()
+            match
+            for match in match_curve(points, curve.in_model_units(points), functions, origin)
+            if named_curve(match.function, match.constants.to(dtype), values.to(dtype)).isfinite().all()
         ),
         key=cost,
     )

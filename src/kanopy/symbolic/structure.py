@@ -89,7 +89,7 @@ def separability(model: Any, x: Any, tolerance: float = 0.02, output: int = 0) -
     """
     (function, rows, others), tolerance = _probe(model, x, output), non_negative("tolerance", tolerance)
     count, plain = rows.shape[1], function(rows)
-    changed, spread = [function(_mixed(rows, others, [each])) for each in range(count)], 2 * (plain - plain.mean())
+    changed, spread = [function(_mixed(rows, others, [column])) for column in range(count)], 2 * (plain - plain.mean())
     errors = np.zeros((2, count, count))
     for i, j in combinations(range(count), 2):
         both, level = function(_mixed(rows, others, [i, j])), plain.square().mean().sqrt()
@@ -137,7 +137,7 @@ def symmetry(model: Any, x: Any, inputs: Sequence[int | str], tolerance: float =
     directions = {"any": gradient(_mixed(others, rows, group)), "sum": ones, "product": cofactors, "squares": values}
     if len(group) == 2:
         directions |= {"difference": ones * signs, "ratio": cofactors * signs}
-    errors = {name: departure(each) for name, each in directions.items()}
+    errors = {name: departure(direction) for name, direction in directions.items()}
     with torch.no_grad():
         plain, swapped = function(rows), rows.clone()
         errors["swap"] = 0.0

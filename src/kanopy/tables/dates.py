@@ -41,7 +41,7 @@ def read_dates(cells: Column, given: Notation, usual: Notation) -> tuple[Column,
     is_stray = np.isnat(wall) & (np.array(texts, object) != "")
     refuse(cells, is_stray[places], "is not a date like the column's others", "mend or empty it")
     offsets = np.array([_minutes(part["zone"]) if part.get("zone") else "NaT" for part in parts], "timedelta64[m]")
-    times, zones = (pd.Series(each[places], cells.index, name=cells.name) for each in (wall, offsets))
+    times, zones = (pd.Series(values[places], cells.index, name=cells.name) for values in (wall, offsets))
     return times, zones, Notation(is_day_first=is_day_first, has_short_years=set(map(len, years)) - {0} == {2})
 
 

@@ -35,7 +35,7 @@ def amount(text: str) -> tuple[float, float, str]:
         )  # lbs are lb
         return factor * _value(digits, ".") / divisor, factor * _value(digits, ",") / divisor, unit
     if found := _CLOCK.fullmatch(text):
-        days, hours, minutes, seconds = (float(each or 0) for each in found.groups()[:4])
+        days, hours, minutes, seconds = (float(field or 0) for field in found.groups()[:4])
         hours = hours % 12 + 12 * (found[5].lower() == "pm") if found[5] else hours
         return (seconds := ((days * 24 + hours) * 60 + minutes) * 60 + seconds), seconds, "s"
     return (truth := {"true": 1.0, "false": 0.0}.get(text.lower(), math.nan)), truth, ""

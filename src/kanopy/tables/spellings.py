@@ -38,7 +38,9 @@ def exact_pattern(label: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    return "".join(each if each.isascii() and each.isalnum() else f"\\x{{{ord(each):x}}}" for each in text)
+    return "".join(
+        character if character.isascii() and character.isalnum() else f"\\x{{{ord(character):x}}}" for character in text
+    )
 
 
 def _literal(text: str) -> str:

@@ -164,7 +164,9 @@ class KANEstimator(BaseEstimator):
     def parts(self) -> tuple[KAN, dict[str, Any]]:
         """For `save`: the network, and all else as JSON."""
         check_is_fitted(self)
-        settings = {name: int(each) if isinstance(each, Integral) else None for name, each in self.get_params().items()}
+        settings = {
+            name: int(setting) if isinstance(setting, Integral) else None for name, setting in self.get_params().items()
+        }
         return self.network_, {
             "settings": settings | {"verbose": bool(self.verbose), "device": str(self.device)},
             "features": self.features_.as_json(),
@@ -260,7 +262,7 @@ class KANClassifier(ClassifierMixin, KANEstimator):
     def parts(self) -> tuple[KAN, dict[str, Any]]:
         network, saved = super().parts()
         if (
-            not all(isinstance(each, str | int | float) for each in self.classes_.tolist())
+            not all(isinstance(label, str | int | float) for label in self.classes_.tolist())
             or self.classes_.dtype.kind == "M"
         ):
             raise TypeError(f"only classes that are text or numbers can be saved, but one is {self.classes_[0]!r}")

@@ -118,11 +118,11 @@ def predict_table(predictor: Predictor, table: Table) -> tuple[dict[str, Any], l
     outputs, names = predictor.outputs(inputs), predictor.output_names()
     if predictor.classes:
         new: dict[str, Any] = {
-            f"probability_{name}": each.round(6) for name, each in zip(names, outputs.T, strict=True)
+            f"probability_{name}": column.round(6) for name, column in zip(names, outputs.T, strict=True)
         }
         new[f"predicted_{(predictor.targets or ['class'])[0]}"] = np.array(names, object)[outputs.argmax(1)]
     else:
-        new = {f"predicted_{name}": each for name, each in zip(names, outputs.T, strict=True)}
+        new = {f"predicted_{name}": column for name, column in zip(names, outputs.T, strict=True)}
     columns: dict[Any, Any] = dict(table.cells.items())
     for label, values in new.items():
         while label in columns:

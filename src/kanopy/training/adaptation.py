@@ -27,8 +27,8 @@ def scale_unless_trained(model: KAN, task: Task) -> bool:
     outputs, (input_shift, input_scale) = batch.through(model), (state["input_shift"], state["input_scale"])
     _set_scalings(model, task)
     own, shuffled, scaled = (
-        task.loss.reported(each, batch.targets).mean().item()
-        for each in (outputs, outputs[order], batch.through(model))
+        task.loss.reported(prediction, batch.targets).mean().item()
+        for prediction in (outputs, outputs[order], batch.through(model))
     )
     explains_rows = own < shuffled - 0.2 * abs(shuffled)
     if model.is_trained:  # perhaps on other rows. One that learned nothing from raw units is better off with new ones
@@ -68,7 +68,7 @@ def _rescale_last_layer(model: KAN, task: Task) -> None:
     batch = _spread_rows(task.data.sample()).batch()
     outputs = batch.through(model)
     if isinstance(task.loss, SquaredError):
-        shift, scale = (each.to(outputs) for each in spread(batch.targets.reshape(outputs.shape)))
+        shift, scale = (moment.to(outputs) for moment in spread(batch.targets.reshape(outputs.shape)))
     else:  # a user's loss may take outputs in other units than the targets'
         shift, scale = outputs.mean(0), outputs.std(0, correction=0).clamp(min=1)
     for weights in layer.coefficients, layer.base_weight, layer.bias:
@@ -81,8 +81,8 @@ def _rescale_last_layer(model: KAN, task: Task) -> None:
 
 
 def _scale_inputs(model: KAN, rows: Rows) -> None:
-    low, high = (each.cpu().double() for each in rows.inputs[0].aminmax(dim=0))
-    start, end = (each.mean().repeat(len(low)) for each in model.layers[0].basis.bounds())
+    low, high = (end.cpu().double() for end in rows.inputs[0].aminmax(dim=0))
+    start, end = (bound.mean().repeat(len(low)) for bound in model.layers[0].basis.bounds())
     start[model.sources(0)], end[model.sources(0)] = model.layers[0].basis.bounds()
     scale = ((high - low) / (end - start)).where(high > low, 1)
     # Rounded now to the dtype that the model will end in: a large shift may move by much of the range.

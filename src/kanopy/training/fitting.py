@@ -101,11 +101,11 @@ def fit(
     with ExitStack() as stack, torch.enable_grad():
         generators = _seeded(stack, seed, feeder, group, has_own_draws=callable(loss) or bool(_loaders(x, validation)))
         stack.enter_context(in_mode(model, training=False))
-        generators += [each for loader in _loaders(x, validation) for each in _own_generators(loader)]
+        generators += [generator for loader in _loaders(x, validation) for generator in _own_generators(loader)]
         store = None if checkpoint is None else Checkpoint(checkpoint, model, group, generators, global_seed)
         stack.enter_context(store or nullcontext())
         data, held_out = read_data(feeder, x, y, weights), _read_validation(feeder, validation)
-        is_weighted = any(isinstance(each, Rows) and each.weights is not None for each in (data, held_out))
+        is_weighted = any(isinstance(rows, Rows) and rows.weights is not None for rows in (data, held_out))
         criterion = _checked_loss(loss, data, held_out, needs_rows=is_weighted or knots == "error")
         task = Task(model, data, criterion, Smoothing(model, strength, len(data)), group=group)
         method = choose_optimizer(optimizer, task, grids)
@@ -154,7 +154,9 @@ def _undone_if_refused(model: Module, history: History) -> Iterator[None]:
 def _check_same_data(group: Group, data: Data, loaders: list[DataLoader[Any]]) -> None:
     if group.size == 1:
         return
-    samplers = [each for loader in loaders for each in (loader.sampler, getattr(loader.batch_sampler, "sampler", None))]
+    samplers = [
+        sampler for loader in loaders for sampler in (loader.sampler, getattr(loader.batch_sampler, "sampler", None))
+    ]
     if any(isinstance(sampler, DistributedSampler) for sampler in samplers):
         raise ValueError("fit shares out each batch itself, so with a DistributedSampler it would skip most rows")
     # Each process's loader may rightly have an order of its own.
@@ -164,9 +166,9 @@ def _check_same_data(group: Group, data: Data, loaders: list[DataLoader[Any]]) -
 
 def _checked_loss(loss: Any, data: Data, held_out: Data | None, needs_rows: bool) -> Loss:
     criterion = choose_loss(loss, probe(data), data.sample().targets, needs_rows)
-    for name, each in ("y", data), ("validation y", held_out):
-        if each is not None:
-            criterion.check(probe(each), each.sample().targets, name)
+    for name, rows in ("y", data), ("validation y", held_out):
+        if rows is not None:
+            criterion.check(probe(rows), rows.sample().targets, name)
     return criterion
 
 

@@ -27,7 +27,9 @@ def predict(model: Module, x: Any) -> NDArray[Any]:
     feeder = Feeder(model)
     with nullcontext() if feeder.is_plain else in_mode(model, training=False):
         if isinstance(x, DataLoader):
-            batches = (tuple(each[: max(len(each) - 1, 1)]) if isinstance(each, list | tuple) else each for each in x)
+            batches = (
+                tuple(batch[: max(len(batch) - 1, 1)]) if isinstance(batch, list | tuple) else batch for batch in x
+            )
             return np.concatenate([_in_chunks(feeder, batch) for batch in batches])
         return _in_chunks(feeder, x)
 
@@ -38,7 +40,7 @@ def _in_chunks(feeder: Feeder, x: Any) -> NDArray[Any]:
         return _as_array(feeder.model(*feeder.moved(inputs)))
     rows, step = len(inputs[0]), feeder.rows_at_once(inputs)
     for start in range(0, max(rows, 1), step):
-        chunk = _as_array(feeder.model(*feeder.moved(tuple(given[start : start + step] for given in inputs))))
+        chunk = _as_array(feeder.model(*feeder.moved(tuple(tensor[start : start + step] for tensor in inputs))))
         if start == 0:
             outputs = np.empty((rows, *chunk.shape[1:]), chunk.dtype)
         outputs[start : start + step] = chunk

@@ -41,7 +41,7 @@ def choose_start(model: KAN, task: Task, grid: int | None, placement: str) -> No
     if len(rows) > _ROWS:
         rows = rows.select(torch.randint(len(rows), (_ROWS,), generator=generator))
     candidates, group = [copy.deepcopy(model) for _ in range(_STARTS)], task.group
-    for layer in (layer for each in candidates[1:] for layer in each.layers):
+    for layer in (layer for candidate in candidates[1:] for layer in candidate.layers):
         layer.reset_parameters(generator)
 
     def tried(candidate: KAN) -> tuple[float, dict[str, Any]]:
@@ -55,7 +55,7 @@ def choose_start(model: KAN, task: Task, grid: int | None, placement: str) -> No
     results: list[tuple[float, dict[str, Any]]] = []
     for start in range(group.rank, _STARTS + group.rank, group.size):  # each process tries one at a time
         results += filter(None, group.each(tried(candidates[start]) if start < _STARTS else None))
-        if good := [each for each in results if each[0] < _GOOD_ENOUGH]:
+        if good := [result for result in results if result[0] < _GOOD_ENOUGH]:
             results = good[:1]
             break
     model.load_state_dict(min(results, key=lambda result: result[0])[1])

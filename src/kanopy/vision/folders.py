@@ -28,9 +28,9 @@ def list_parts(root: Path, notes: list[str]) -> list[Listing]:
     if not is_split:
         return [_list_classes(root, notes)]
     labelled = [roles[role] for role in _ROLES if role in roles and _folders(roles[role])][:2]
-    notes += [f"The test images are those in {each}." for each in labelled[1:]]
+    notes += [f"The test images are those in {part}." for part in labelled[1:]]
     notes += [f"{folder} was not read." for folder in folders if folder not in labelled]
-    return [_list_classes(each, notes) for each in labelled]
+    return [_list_classes(part, notes) for part in labelled]
 
 
 def _is_hidden(name: str) -> bool:
@@ -46,7 +46,9 @@ def _files(folder: Path) -> list[Path]:
     for place, folders, names in os.walk(folder, followlinks=True):
         here = Path(place).resolve()
         folders[:] = [
-            each for each in folders if not _is_hidden(each) and not here.is_relative_to((here / each).resolve())
+            folder
+            for folder in folders
+            if not _is_hidden(folder) and not here.is_relative_to((here / folder).resolve())
         ]
         found += [Path(place, name) for name in names if not _is_hidden(name)]
     return sorted(found)

@@ -18,12 +18,12 @@ def _idx_files(folder: Path) -> list[Path]:
 
 def find_folder(root: Path) -> Path | None:
     """The folder with the IDX files, if any. torchvision keeps them in raw/."""
-    return next((each for each in (root, root / "raw") if _idx_files(each)), None)
+    return next((folder for folder in (root, root / "raw") if _idx_files(folder)), None)
 
 
 def read_part(folder: Path, part: str) -> tuple[NDArray[Any], NDArray[Any]] | None:
     """The images and labels of "train" or "test", or None if the folder has neither."""
-    files = [each for each in _idx_files(folder) if any(word in each.name.lower() for word in _PARTS[part])]
+    files = [file for file in _idx_files(folder) if any(word in file.name.lower() for word in _PARTS[part])]
     if not files:
         return None
     arrays = []

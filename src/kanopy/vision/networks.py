@@ -124,7 +124,7 @@ class ImageClassifier(nn.Module):
         self.architecture = one_of("architecture", architecture, ARCHITECTURES)
         if len(shape) != 3:
             raise ValueError(f"shape must be (channels, height, width), but got {shape!r}")
-        self.shape = channels, height, width = tuple(whole_number("shape", each) for each in shape)
+        self.shape = channels, height, width = tuple(whole_number("shape", size) for size in shape)
         self.classes, self.augment = [str(label) for label in classes], bool(augment)
         self.pixel_range = checked_range("pixel_range", pixel_range)
         self.jitter = Jitter() if augment else nn.Identity()

@@ -16,7 +16,9 @@ def to_sympy(tree: Sum, symbols: Sequence[Any]) -> Any:
         inner = symbols[argument] if kind is INPUT else to_sympy(argument, symbols)
         return (LIBRARY[kind].expression(inner) if kind in FUNCTIONS else inner) ** power
 
-    return sympy.Add(*(sympy.Mul(coefficient, *(factor(*each) for each in factors)) for coefficient, factors in tree))
+    return sympy.Add(
+        *(sympy.Mul(coefficient, *(factor(*fields) for fields in factors)) for coefficient, factors in tree)
+    )
 
 
 def from_sympy(expression: Any, names: Sequence[str]) -> Sum:

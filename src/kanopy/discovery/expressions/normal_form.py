@@ -61,7 +61,7 @@ class Normaliser:
                 exponent += _scaled(argument, power)
                 continue
             argument = self(argument)
-            if not any(each.factors for each in argument):
+            if not any(term.factors for term in argument):
                 value = argument[0].coefficient if argument else 0.0
                 with np.errstate(all="ignore"):
                     coefficient *= math.pow(value if kind is GROUP else getattr(np, kind)(value), power)
@@ -130,8 +130,8 @@ class Normaliser:
             return group
         inside = [{column: p for kind, column, p in term.factors if kind is INPUT} for term in terms]
         is_moved = False
-        for column in sorted({*outside, *(column for each in inside for column in each)}):
-            powers, outer = [each.get(column, 0) for each in inside], outside.get(column, 0)
+        for column in sorted({*outside, *(column for exponents in inside for column in exponents)}):
+            powers, outer = [exponents.get(column, 0) for exponents in inside], outside.get(column, 0)
             if float in map(type, [outer, *powers]) or not (self._is_positive[column] or type(power) is int):
                 continue
             shifts = [0, *(power for power in powers if power)]
@@ -152,8 +152,8 @@ class Normaliser:
             shift = shifts[lengths.index(min(lengths))]
             if shift and (self._is_positive[column] or shift == min(powers)):
                 is_moved, outside[column] = True, _whole(outer + shift * power)
-                for each, old in zip(inside, powers, strict=True):
-                    each[column] = _whole(old - shift)
+                for exponents, old in zip(inside, powers, strict=True):
+                    exponents[column] = _whole(old - shift)
         if not is_moved:
             return group
         moved = (

@@ -31,12 +31,12 @@ def _monomial(powers: dict[int, int]) -> Product:
 def monomials(is_positive: list[bool], most: int, generator: Generator) -> list[Product]:
     """The simplest products of whole powers, and a random choice of the longer ones."""
     count = len(is_positive)
-    choices = [(1, -1, 2, -2) if each else (1, 2) for each in is_positive]
+    choices = [(1, -1, 2, -2) if can_divide else (1, 2) for can_divide in is_positive]
     found = [{column: power} for column in range(count) for power in (*choices[column], 3, 4)]
     for length in range(2, min(count, 5) + 1):
         if math.comb(count, length) * 4**length <= 3 * most:
             for columns in combinations(range(count), length):
-                found += (dict(zip(columns, each, strict=True)) for each in product(*(choices[n] for n in columns)))
+                found += (dict(zip(columns, powers, strict=True)) for powers in product(*(choices[n] for n in columns)))
             continue
         for draw, row in zip(
             generator.random((most, count)).argsort(), generator.random((most, length)) ** 2, strict=True
@@ -45,7 +45,7 @@ def monomials(is_positive: list[bool], most: int, generator: Generator) -> list[
                 {n: choices[n][int(u * len(choices[n]))] for n, u in zip(draw[:length].tolist(), row, strict=True)}
             )
     unique = list(dict.fromkeys(map(_monomial, found)))
-    lengths = [sum(0.5 + abs(power) / 2 for _, _, power in each) for each in unique]
+    lengths = [sum(0.5 + abs(power) / 2 for _, _, power in monomial) for monomial in unique]
     return [unique[n] for n in np.argsort(lengths + 1.5 * generator.random(len(unique)))[:most]]
 
 
@@ -91,16 +91,16 @@ class Atoms:
         inputs = [alone(Factor(INPUT, column)) for column in range(count)]
         pairs = [
             *_sums_of_two(x, scales, 1),
-            *(alone(*each) for each in products if sum(abs(f.power) for f in each) == 2),
+            *(alone(*monomial) for monomial in products if sum(abs(f.power) for f in monomial) == 2),
         ]
-        triples = [alone(*each) for each in products if sum(abs(f.power) for f in each) == 3]
+        triples = [alone(*monomial) for monomial in products if sum(abs(f.power) for f in monomial) == 3]
         triples += 2 * list(_sums_of_two(x, scales, 2))
         mixed = [
             group[n] for group, most in ((pairs, 50), (triples, 25)) for n in generator.permutation(len(group))[:most]
         ]
-        arguments = [(each, sample.predict(each)) for each in (*inputs, *mixed)]
+        arguments = [(tree, sample.predict(tree)) for tree in (*inputs, *mixed)]
         arguments = [argument for argument in arguments if argument[1].std() > 1e-9 * abs(argument[1]).max()]
-        squares = [(Factor(GROUP, each, 2),) for each in mixed if len(each) == 2]
+        squares = [(Factor(GROUP, tree, 2),) for tree in mixed if len(tree) == 2]
         curves = [
             (factor,)
             for argument, values in arguments
@@ -122,7 +122,7 @@ class Atoms:
         )
         self._matrix[~(abs(self._matrix) < 1e50).all(1)] = 0
         self._squares = self._matrix**2
-        sizes = [size(alone(*each)) for each in self._products] + [size(wave[0]) + 5 for wave in self._waves]
+        sizes = [size(alone(*monomial)) for monomial in self._products] + [size(wave[0]) + 5 for wave in self._waves]
         self._markups = np.exp(2 * _PRICE * np.array(sizes))
 
     def best(self, direction: Array, residuals: Array, basis: Array | None = None) -> list[Pick]:

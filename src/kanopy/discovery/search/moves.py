@@ -26,7 +26,10 @@ class Move(NamedTuple):
 
 def dense(factors: Product, is_positive: list[bool]) -> Product:
     """With a power, too small to matter, of every positive input."""
-    return (*factors, *(Factor(INPUT, column, 1e-9) for column, each in enumerate(is_positive) if each))
+    return (
+        *factors,
+        *(Factor(INPUT, column, 1e-9) for column, has_logarithm in enumerate(is_positive) if has_logarithm),
+    )
 
 
 class Neighbourhood:

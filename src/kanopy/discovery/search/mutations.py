@@ -36,16 +36,16 @@ def _monomials_in(tree: Sum) -> Iterator[Product]:
 class Mutations:
     def __init__(self, sample: Sample, functions: Collection[str], generator: Generator) -> None:
         self._sample, self._generator = sample, generator
-        common = [each for each in ("exp", "exp", "exp", "sin", "sin", "cos", "log") if each in functions]
+        common = [kind for kind in ("exp", "exp", "exp", "sin", "sin", "cos", "log") if kind in functions]
         self._kinds = [*[GROUP] * 6, *common, *(function for function in functions if function != "sign")]
 
     def _any(self, options: Sequence[Any]) -> Any:
         return options[int(self._generator.random() * len(options))]
 
     def _function_of(self, monomial: Product) -> Factor:
-        is_positive = all(self._sample.is_positive[each.argument] for each in monomial)
+        is_positive = all(self._sample.is_positive[factor.argument] for factor in monomial)
         power = self._any((1, 1, 1, 1, -1, -1, 2, -2) if is_positive else (1, 1, 2))
-        factors = tuple(each._replace(power=each.power * power) for each in monomial)
+        factors = tuple(factor._replace(power=factor.power * power) for factor in monomial)
         values = np.prod([self._sample.x[:, column] ** own for _, column, own in factors], axis=0)
         kind, reach = self._any(self._kinds), float(abs(values).max()) + 1e-300
         share = self._any((-1, 1)) * self._generator.uniform(0.2, 0.95) / reach
@@ -70,7 +70,7 @@ class Mutations:
     def _refitted(self, plain: Product, new: Product, values: Any) -> Term:
         """A term near these values, with `new` in it, and the powers of the positive inputs chosen to suit."""
         sample = self._sample
-        kept = tuple(each for each in plain if not sample.is_positive[each.argument])
+        kept = tuple(factor for factor in plain if not sample.is_positive[factor.argument])
         ratios = values / sample.predict(alone(*kept, *new))
         positive = np.flatnonzero(sample.is_positive)
         if not (np.isfinite(ratios).all() and (abs(np.sign(ratios).mean()) > 0.9) and len(positive)):
@@ -91,12 +91,16 @@ class Mutations:
             whole = sum_at(tree, path)
             is_cut = self._generator.random(len(whole)) < self._any((0.4, 0.7, 1))
             if self._generator.random() < 0.4:
-                columns = [{f.argument for each in _monomials_in((term,)) for f in each} for term in whole]
+                columns = [{f.argument for monomial in _monomials_in((term,)) for f in monomial} for term in whole]
                 chosen = self._any(columns)
                 is_cut = [column <= chosen for column in columns]
-            cut = tuple(term for term, each in zip(whole, is_cut, strict=True) if each)
+            cut = tuple(term for term, goes in zip(whole, is_cut, strict=True) if goes)
             inner = [
-                each for _, factors in cut for f in factors if f.kind is not INPUT for each in _monomials_in(f.argument)
+                monomial
+                for _, factors in cut
+                for f in factors
+                if f.kind is not INPUT
+                for monomial in _monomials_in(f.argument)
             ]
             if not (monomials := inner * 3 + list(_monomials_in(cut))):
                 continue
@@ -110,5 +114,5 @@ class Mutations:
             if self._generator.random() < 0.15:
                 new += (self._function_of(self._any(monomials)),)
             term = self._refitted(plain, new, self._sample.predict(cut))
-            rest = (term for term, each in zip(whole, is_cut, strict=True) if not each)
+            rest = (term for term, goes in zip(whole, is_cut, strict=True) if not goes)
             yield with_sum(tree, path, (*rest, term, *[Term(1e-9)] * (self._generator.random() < 0.2)))

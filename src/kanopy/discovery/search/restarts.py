@@ -42,7 +42,7 @@ class Search:
     def end_run(self) -> None:
         if self._in_progress:
             run, transform = self._in_progress
-            self.pareto.enter([transform.outer(each.tree) for each in front(run.found.values())])
+            self.pareto.enter([transform.outer(candidate.tree) for candidate in front(run.found.values())])
             self._in_progress = None
 
     def _round(self, number: int) -> Iterator[Iterator[None]]:

@@ -78,7 +78,7 @@ class Run:
 
     def _expand(self, reach: float) -> Iterator[None]:
         """Fit the neighbours of the best formula, up to this size, that has not had its turn."""
-        waiting = {key: each for key, each in self.found.items() if key not in self._expanded}
+        waiting = {key: candidate for key, candidate in self.found.items() if key not in self._expanded}
         if not waiting:
             return
         key, parent = min(

@@ -20,7 +20,7 @@ def plain_seeds(sample: Sample) -> Iterator[Sum]:
     yield (Term(1e-3), *(Term(1e-3, (Factor(INPUT, column),)) for column in columns))
     for degree in 2, 3, 4:
         if math.comb(len(columns) + degree, degree) <= _MOST_TERMS:
-            products = [each for n in range(degree + 1) for each in combinations_with_replacement(columns, n)]
+            products = [factors for n in range(degree + 1) for factors in combinations_with_replacement(columns, n)]
             design = np.column_stack([x[:, list(product)].prod(1) for product in products])
             weights = np.linalg.lstsq(design * sample.weights[:, None], y * sample.weights)[0].tolist()
             yield tuple(
@@ -34,7 +34,7 @@ def plain_seeds(sample: Sample) -> Iterator[Sum]:
 
 def random_seed(sample: Sample, functions: Collection[str], generator: Generator) -> Sum:
     """A small network whose products take every positive input, to a learned power."""
-    common = [each for each in ("exp", "sin", "log") if each in functions]
+    common = [kind for kind in ("exp", "sin", "log") if kind in functions]
 
     def monomial(spread: float) -> tuple[Factor, ...]:
         return tuple(
@@ -51,9 +51,9 @@ def random_seed(sample: Sample, functions: Collection[str], generator: Generator
         return tuple(
             Term(
                 float(generator.uniform(0.3, 1) / count * (generator.choice([-1, 1]) if is_signed else 1)),
-                (*monomial(0.6), *factors(each)),
+                (*monomial(0.6), *factors(argument)),
             )
-            for each in inner
+            for argument in inner
         )
 
     def factors(nested: int) -> tuple[Factor, ...]:

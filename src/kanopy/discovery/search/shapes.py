@@ -42,7 +42,7 @@ def _shapes() -> Iterator[Shape]:
 class Shapes:
     def __init__(self, functions: Collection[str]) -> None:
         kinds = {GROUP, *functions, *(["bell"] if "exp" in functions else [])}
-        self._shapes = sorted((each for each in _shapes() if each.kind in kinds), key=lambda each: each.kind)
+        self._shapes = sorted((shape for shape in _shapes() if shape.kind in kinds), key=lambda each: each.kind)
         special = {GROUP: lambda z: z, "bell": lambda z: np.exp(-z * z)}
         points = np.linspace(-1, 1, _POINTS)
         self._table = np.array(

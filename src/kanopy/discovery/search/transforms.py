@@ -38,4 +38,8 @@ def transforms(y: Array, functions: Collection[str]) -> list[Transform]:
     sign = 1.0 if np.median(y) > 0 else -1.0
     if np.mean(sign * y > 0) < 0.85:
         return []
-    return [each._replace(sign=sign) for each in _OF_ONE_SIGN if each.kind is GROUP or each.kind in functions]
+    return [
+        transform._replace(sign=sign)
+        for transform in _OF_ONE_SIGN
+        if transform.kind is GROUP or transform.kind in functions
+    ]

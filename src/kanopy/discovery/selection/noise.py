@@ -28,7 +28,7 @@ class Residuals:
         pairs = np.asarray(KDTree(standard).query(standard, 2)[1])
         self._neighbours: NDArray[np.intp] = np.where(pairs[:, 1] == np.arange(len(y)), pairs[:, 0], pairs[:, 1])
         # Below such a level, errors stop falling with the target.
-        self._levels = [each for each in np.quantile(abs(y), [0.5, 0.1, 0.005]) if each > 0]
+        self._levels = [level for level in np.quantile(abs(y), [0.5, 0.1, 0.005]) if level > 0]
 
     def show_a_pattern(self, predictions: Array) -> bool:
         """Whether those of neighbouring rows share their sign more often than noise would."""

@@ -44,11 +44,11 @@ class ParetoFront:
         self.front = self._with(trees, self.front)
         while self._reweighings < _MOST_REWEIGHINGS and not self.is_exact():
             predictions = [(self.whole.predict(candidate.tree), 2 * NATS * candidate.size) for candidate in self.front]
-            now = min(self._residuals.under(each, self.whole.weights).nats + nats for each, nats in predictions)
+            now = min(self._residuals.under(values, self.whole.weights).nats + nats for values, nats in predictions)
             offers = (
                 (noise.nats + nats, noise.weights)
-                for each, nats in predictions
-                for noise in self._residuals.explanations(each)
+                for values, nats in predictions
+                for noise in self._residuals.explanations(values)
             )
             nats, weights = min(offers, key=lambda offer: offer[0])
             if not nats < now - _CLEAR_GAIN:
@@ -57,5 +57,5 @@ class ParetoFront:
             self.front = self._with([*(candidate.tree for candidate in self.front), *trees], [])
 
     def _with(self, trees: list[Sum], others: list[Candidate]) -> list[Candidate]:
-        fits = (self.whole.fit(each, NATS / len(self.whole.y), 50) for each in [(Term(1.0),), *trees])
+        fits = (self.whole.fit(tree, NATS / len(self.whole.y), 50) for tree in [(Term(1.0),), *trees])
         return front([*others, *filter(None, fits)])

@@ -14,7 +14,7 @@ def shortest(expression: Any) -> Any:
     """Equal to the expression wherever each of its parts is real."""
     best = _inside_out(expression)
     is_plain = not expression.has(sympy.Float) and all(
-        abs(each.exp) <= 4 for each in expression.atoms(sympy.Pow) if each.exp.is_Number
+        abs(power.exp) <= 4 for power in expression.atoms(sympy.Pow) if power.exp.is_Number
     )
     if is_plain and sympy.count_ops(expression) <= _SHORT:
         opened = sympy.expand(TR8(sympy.expand(expression, power_exp=False)), power_exp=False)
@@ -47,7 +47,7 @@ def _spellings(expression: Any) -> Iterator[Any]:
     if expression.is_Mul:
         yield _roots_joined(expression)
     if sympy.count_ops(expression) <= _SHORT:
-        if any(each.exp.is_negative for each in expression.atoms(sympy.Pow)):
+        if any(power.exp.is_negative for power in expression.atoms(sympy.Pow)):
             yield sympy.together(expression)
         if expression.is_Add and not expression.has(sympy.Float):
             factored = sympy.factor(expression)

@@ -83,6 +83,8 @@ class _Announcer(event.Listener):
 
 def _compile(entry: Callable[..., None], signature: Any, name: str, variant: Variant) -> Any:
     # A name of its own gives each variant its own cache files, which processes can then write side by side.
-    entry.__qualname__ = "_".join([name, *(str(int(each)) for each in astuple(variant)), _SOURCES.hexdigest()[:8]])
+    entry.__qualname__ = "_".join(
+        [name, *(str(int(constant)) for constant in astuple(variant)), _SOURCES.hexdigest()[:8]]
+    )
     with event.install_listener("numba:run_pass", _Announcer()):
         return cached_cfunc(entry, signature, **OPTIONS)

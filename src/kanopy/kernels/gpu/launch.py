@@ -34,7 +34,7 @@ def _run(
         tiles["PRECISION"] = "tf32" if _allows_tf32() else "ieee"
     tiles["num_stages"] = 1  # more would also stage each gather from the table, and overflow shared memory
     tiles["num_warps"] = 8 if "INPUTS" in tiles else 4  # with 4, a tile of features spills out of the registers
-    arguments = *tensors, *(each.contiguous() for each in table[1:]), *shape, table.size, cells, int(tables > 1)
+    arguments = *tensors, *(tensor.contiguous() for tensor in table[1:]), *shape, table.size, cells, int(tables > 1)
     with torch.cuda.device(first.device) if first.is_cuda else nullcontext():
         kernel[grid](*arguments, POWERS=powers, TAPS=taps, STEPS=(cells - 1).bit_length(), **tiles)
 

@@ -39,8 +39,10 @@ def baseline_outputs(
     if has_classes and target[~is_held_out].value_counts().min() < 2:
         trees.set_params(early_stopping=False)  # its own split needs two rows of each class
     # Gradient boosting cannot bin a column that holds nothing.
-    filled = dict(enumerate(each for _, column in inputs.items() for each in _for_trees(column)))
-    filled = {name: each if each[~is_held_out].notna().any() else each.fillna(0) for name, each in filled.items()}
+    filled = dict(enumerate(feature for _, column in inputs.items() for feature in _for_trees(column)))
+    filled = {
+        name: feature if feature[~is_held_out].notna().any() else feature.fillna(0) for name, feature in filled.items()
+    }
     outputs = {}
     for name, model, x in (
         ("linear model", linear, fitted.encode(inputs)),

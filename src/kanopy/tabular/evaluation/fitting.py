@@ -41,7 +41,7 @@ class Dataset:
     ) -> "Dataset":
         """`kept` are inputs even if they look like identifiers, and `categories` even if they look like numbers."""
         names, target = table.input_names(target, ignored), table.find(target)
-        kept, categories = [table.find(each) for each in (*kept, *categories)], list(map(table.find, categories))
+        kept, categories = [table.find(name) for name in (*kept, *categories)], list(map(table.find, categories))
         table = table.without_total()
         notes = list(table.notes)
         is_literal = target in categories
@@ -86,7 +86,7 @@ class TableFit:
     def describe(self) -> list[str]:
         held_out = int(self.is_held_out.sum())
         rows = [[f"On {held_out} held-out rows", *self.scores["Kanopy"]]]
-        rows += [[name, *(shown(*each) for each in scores.items())] for name, scores in self.scores.items()]
+        rows += [[name, *(shown(*score) for score in scores.items())] for name, scores in self.scores.items()]
         trained = "Interrupted" if self.status == "interrupted" else "Trained"
         lines = [f"{first:<26}" + "".join(f"{cell:>11}" for cell in cells) for first, *cells in rows]
         return [f"{trained} on {len(self.is_held_out) - held_out} rows in {self.seconds:.1f} s.", "", *lines, ""]

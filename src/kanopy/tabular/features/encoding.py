@@ -49,7 +49,10 @@ class Source:
         if self.kind == "number":
             return [column.to_numpy()]
         days, local_days = days_of(column)
-        return [days, *(wave(2 * np.pi * local_days / each) for each in self.periods() for wave in (np.sin, np.cos))]
+        return [
+            days,
+            *(wave(2 * np.pi * local_days / period) for period in self.periods() for wave in (np.sin, np.cos)),
+        ]
 
     def periods(self) -> list[float]:
         return [CYCLES[cycle] for cycle in self.cycles]
@@ -86,7 +89,7 @@ class Source:
 
 def days_of(dates: Column) -> tuple[Array, Array]:
     """Since 1970 began, in UTC and on the wall clock. Dates with no zone have only the second."""
-    wall, offsets = (each.to_numpy() for each in clocks(dates))
+    wall, offsets = (column.to_numpy() for column in clocks(dates))
     instants = np.where(np.isnat(offsets), wall, wall - offsets)
     days, local_days = ((times - np.datetime64(0, "s")) / np.timedelta64(1, "D") for times in (instants, wall))
     return days, local_days
@@ -106,7 +109,7 @@ class Features:
 
     def _owners_and_names(self) -> list[tuple[int, str]]:
         measures = [(place, name) for place, source in enumerate(self.sources) for name in source.measure_names()]
-        flags = [(measures[each][0], f"{measures[each][1]} is empty") for each in self.flagged]
+        flags = [(measures[place][0], f"{measures[place][1]} is empty") for place in self.flagged]
         indicators = [
             (place, f"{source.name} = {label}" if label else f"{source.name} is empty")
             for place, source in enumerate(self.sources)
@@ -136,11 +139,11 @@ class Features:
 
     def through(self, network: KAN, frame: pd.DataFrame) -> Array:
         """The network's outputs, without holding all the features at once."""
-        return np.concatenate([predict(network, each) for each in self.chunks(frame)])
+        return np.concatenate([predict(network, chunk) for chunk in self.chunks(frame)])
 
     def chunks(self, frame: pd.DataFrame) -> Iterator[Array]:
         columns = [source.read(column) for (_, column), source in zip(frame.items(), self.sources, strict=True)]
-        measures = [each for pair in zip(self.sources, columns, strict=True) for each in Source.measures(*pair)]
+        measures = [measure for pair in zip(self.sources, columns, strict=True) for measure in Source.measures(*pair)]
         for rows in self.slices(len(frame)):
             yield self.encode([measure[rows] for measure in measures], [column.iloc[rows] for column in columns])
 
@@ -167,5 +170,5 @@ class Features:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Features":
-        sources = [Source(**each | {"notation": Notation(**each["notation"])}) for each in saved["sources"]]
+        sources = [Source(**source | {"notation": Notation(**source["notation"])}) for source in saved["sources"]]
         return cls(sources, saved["medians"], saved["flagged"], saved["scaling"])

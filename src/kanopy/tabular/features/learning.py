@@ -37,13 +37,13 @@ def learn_features(
         else source.measures(column)
         for source, column in zip(features.sources, columns, strict=True)
     ]
-    flat = [each for group in measures for each in group]
+    flat = [measure for group in measures for measure in group]
     if flat:
         _learn_scaling(features, flat, seed, is_scaled)
     _check_count(features)
     x = np.empty((len(frame), len(features.names())), np.float32 if is_scaled else np.float64)
     for rows in features.slices(len(frame)):
-        x[rows] = features.encode([each[rows] for each in flat], [column.iloc[rows] for column in columns])
+        x[rows] = features.encode([measure[rows] for measure in flat], [column.iloc[rows] for column in columns])
     return features, x
 
 
@@ -64,7 +64,7 @@ def _learn_scaling(features: Features, measures: list[Array], seed: int, is_scal
         unit = np.where(unit > 1e-14 * np.abs(features.medians), unit, 1)
         robust = RobustScaler(quantile_range=(16, 84), unit_variance=True).fit((values - features.medians) / unit)
         ends = [
-            [each.reduce(column, initial=median) for each in (np.fmin, np.fmax)]
+            [extreme.reduce(column, initial=median) for extreme in (np.fmin, np.fmax)]
             for column, median in zip(measures, features.medians, strict=True)
         ]
         spread = robust.scale_ * unit
@@ -79,7 +79,7 @@ def _learn_source(name: str, cells: Column) -> tuple[Source, Column]:
     column, notation = read_column(cells, kind := kind_of(cells))
     source = Source(name, kind, notation)
     if kind == "date" and len(days := np.unique(days_of(column.dropna())[0])) > 1:
-        source.cycles = [each for each, length in CYCLES.items() if 2 * np.diff(days).min() < length < np.ptp(days)]
+        source.cycles = [cycle for cycle, length in CYCLES.items() if 2 * np.diff(days).min() < length < np.ptp(days)]
         source.offset = _fixed_offset(column.dropna()) if source.cycles else 0.0
     if kind == "category":
         column = in_one_spelling(without_markers(column))
@@ -110,8 +110,8 @@ def _learn_means(source: Source, column: Column, targets: Array, weights: Array,
         """(outputs, categories + 1). The last, for pooled and unseen categories, is the mean of all rows."""
         overall, rows = np.average(outputs[:, rows], 1, weights[rows]), rows[codes[rows] >= 0]
         mass, *sums = (
-            np.bincount(codes[rows], weights[rows] * each, len(source.categories) + 1)
-            for each in (1, *outputs[:, rows])
+            np.bincount(codes[rows], weights[rows] * values, len(source.categories) + 1)
+            for values in (1, *outputs[:, rows])
         )
         return (np.array(sums) + _PRIOR_ROWS * overall[:, None]) / (mass + _PRIOR_ROWS)
 

@@ -115,12 +115,12 @@ class Ensemble(torch.nn.Module):
         """The members' mean, in float64."""
         first, first_bias = self._first_layer().double(), self.first_bias.double()
         if not self.hidden:
-            first, first_bias = (each.unflatten(-1, (self.members, -1)).mean(-2) for each in (first, first_bias))
+            first, first_bias = (weights.unflatten(-1, (self.members, -1)).mean(-2) for weights in (first, first_bias))
             return _network([self.first], [(first, 0, first_bias)])
-        second, base = (each.double() for each in self._second_layer())
+        second, base = (weights.double() for weights in self._second_layer())
         # B-splines sum to one, so they can carry each member's bias, and `split` finds it again.
         second = second + self.second_bias.view(self.members, 1, 1, -1) / self.hidden
-        second, base = (each.flatten(0, 1) / self.members for each in (second, base))
+        second, base = (weights.flatten(0, 1) / self.members for weights in (second, base))
         return _network([self.first, self.second], [(first, 0, first_bias), (second, base, 0)])
 
 

@@ -107,7 +107,9 @@ class _AdamW:
 
     @torch.no_grad()
     def step(self, loss: Tensor, rate: float) -> None:
-        gradients = [each.contiguous() for each in torch.autograd.grad(loss, self._parameters, materialize_grads=True)]
+        gradients = [
+            gradient.contiguous() for gradient in torch.autograd.grad(loss, self._parameters, materialize_grads=True)
+        ]
         lists: Any = self._parameters, gradients, *self._moments, [], self._counts
         adamw(*lists, lr=rate, amsgrad=False, maximize=False, **self._settings)
 
@@ -151,9 +153,9 @@ class _Run:
     @torch.enable_grad()
     def _batch_loss(self) -> Tensor:
         rows = torch.randint(len(self._x), (self._plan.batch,), generator=self._generator)
-        x, targets, shares = (each.index_select(0, rows) for each in (self._x, self._targets, self._shares))
+        x, targets, shares = (tensor.index_select(0, rows) for tensor in (self._x, self._targets, self._shares))
         x, targets, shares = (
-            each.to(self._device) for each in (self._blur(x, targets) if self._blur else x, targets, shares)
+            tensor.to(self._device) for tensor in (self._blur(x, targets) if self._blur else x, targets, shares)
         )
         return _losses(self._ensemble(x), targets).flatten() @ shares.flatten()
 
@@ -172,7 +174,7 @@ def train_ensemble(examples: Examples, plan: Plan, seed: int, has_bar: bool, dev
         plans.append(
             replace(plan, steps=min(2 * plan.steps, 1000), weight_decay=plan.weight_decay / 6, is_blurred=True)
         )
-    runs, is_interrupted = [_Run(examples, each, seed, device) for each in plans], False
+    runs, is_interrupted = [_Run(examples, variant, seed, device) for variant in plans], False
     try:
         with status_bar(has_bar) as update:
             for number, run in enumerate(runs):

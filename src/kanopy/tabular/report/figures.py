@@ -45,7 +45,7 @@ def address(figure: Figure) -> str:
 
 
 def _short(text: str, most: int = 30) -> str:
-    text = "".join(each if each.isprintable() else " " for each in text)
+    text = "".join(character if character.isprintable() else " " for character in text)
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
@@ -61,7 +61,7 @@ def shared_limits(effects: Collection[Effect], outputs: Sequence[int]) -> tuple[
     drawn = [effect.mean[:, outputs] for effect in effects] + [
         effect.band[..., outputs] for effect in effects if len(outputs) == 1
     ]
-    values = np.ma.masked_invalid(np.concatenate([each.ravel() for each in drawn]))
+    values = np.ma.masked_invalid(np.concatenate([curve.ravel() for curve in drawn]))
     margin = 0.06 * values.ptp() or 1
     return values.min() - margin, values.max() + margin
 
@@ -95,7 +95,7 @@ def _draw_levels(axes: Axes, effect: Effect, outputs: Sequence[int]) -> None:
         axes.hlines(places, *effect.band[..., outputs[0]], color=COLOURS[0], alpha=0.25, linewidth=6)
     for output, colour, shift in zip(outputs, COLOURS, np.linspace(-0.3, 0.3, len(outputs) + 2)[1:], strict=False):
         axes.plot(effect.mean[:, output], places + shift, "o", color=colour)
-    labels = (f"{each:g}" if isinstance(each, float) else str(each) for each in pd.Index(effect.points))
+    labels = (f"{point:g}" if isinstance(point, float) else str(point) for point in pd.Index(effect.points))
     axes.set_yticks(
         places, [f"{_short(label, 16) or 'empty'} ({share:.0%})" for label, share in zip(labels, shares, strict=True)]
     )

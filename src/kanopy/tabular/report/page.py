@@ -101,7 +101,7 @@ def _some(rows: pd.DataFrame, most: int) -> pd.DataFrame:
 
 
 def _score_table(scores: dict[str, Scores]) -> dict[str, dict[str, str]]:
-    return {row: {name: shown(name, score) for name, score in each.items()} for row, each in scores.items()}
+    return {row: {name: shown(name, score) for name, score in row_scores.items()} for row, row_scores in scores.items()}
 
 
 def _errors(predictor: Predictor, inputs: pd.DataFrame, truth: pd.DataFrame) -> dict[str, Any]:
@@ -164,5 +164,5 @@ def _formulas(predictor: Predictor, names: list[str] | None) -> dict[str, str]:
         expressions = formula(predictor.network, names)
     except ValueError:  # some edges are curves
         return {}
-    labels = [f"logit of {each}" if predictor.classes else each for each in predictor.output_names()]
+    labels = [f"logit of {name}" if predictor.classes else name for name in predictor.output_names()]
     return dict(zip(labels, map(to_text, expressions), strict=True))

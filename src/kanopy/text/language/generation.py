@@ -21,7 +21,7 @@ def generate(
         raise ValueError(f"only a language model generates text, but the model is a {type(model).__name__}")
     non_negative("temperature", temperature)
     generator = None if seed is None else torch.Generator().manual_seed(whole_number("seed", seed, 0))
-    start = next(each for each in "\n " + model.alphabet if each in model.alphabet)
+    start = next(character for character in "\n " + model.alphabet if character in model.alphabet)
     tokens, state, device, drawn = model.encode(prompt or start), None, model.device, []
     with in_mode(model, training=False):
         for _ in range(whole_number("length", length, 0, MAX_LENGTH)):

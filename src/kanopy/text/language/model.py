@@ -42,5 +42,5 @@ class LanguageModel(torch.nn.Module, ABC):
         text = composed(text)
         if unknown := sorted(set(text).difference(self.alphabet)):
             raise ValueError(f"the model has never seen the characters {''.join(unknown[:20])!r}")
-        places = text.translate({ord(each): place for place, each in enumerate(self.alphabet)})
+        places = text.translate({ord(character): place for place, character in enumerate(self.alphabet)})
         return torch.from_numpy(np.frombuffer(places.encode("utf-16-le"), "<u2").astype(np.int32))

@@ -24,7 +24,7 @@ def text_loss(model: LanguageModel, text: str) -> float:
     new = starts.diff(prepend=torch.tensor([-length]))  # characters at each window's end that no earlier one scored
     with in_mode(model, training=False):
         for part in torch.arange(len(starts)).split(max(_CHARACTERS_AT_ONCE // length, 1)):
-            x, y = (each.to(model.device) for each in windows(tokens, starts[part], length))
+            x, y = (tensor.to(model.device) for tensor in windows(tokens, starts[part], length))
             losses = -model(x).log_softmax(2).gather(2, y.unsqueeze(2)).squeeze(2).cpu()
             total += losses[torch.arange(length) >= length - new[part].unsqueeze(1)].double().sum().item()
     return total / (len(tokens) - 1)

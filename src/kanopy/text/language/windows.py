@@ -31,4 +31,6 @@ class RandomWindows(IterableDataset[tuple[Tensor, Tensor]]):
         while len(starts) < wanted:
             cuts = torch.arange(int(torch.randint(min(self._length, room), ())), room, self._length)
             starts = torch.cat([starts, cuts[torch.randperm(len(cuts))]])
-        return (windows(self._tokens, each, self._length) for each in starts[:wanted].split(self._batch_size))
+        return (
+            windows(self._tokens, some_starts, self._length) for some_starts in starts[:wanted].split(self._batch_size)
+        )

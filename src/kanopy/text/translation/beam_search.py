@@ -38,10 +38,10 @@ def beam_search(model: Translator, source: Tensor, beam: int) -> list[list[int]]
         written = torch.cat([written[parents], pieces[parents, places % log_probabilities.shape[1]].unsqueeze(1)], 1)
 
         ends = written[:, -1] == END
-        for owner, score, whole in zip(*(each[ends].tolist() for each in (owners, scores, written)), strict=True):
+        for owner, score, whole in zip(*(tensor[ends].tolist() for tensor in (owners, scores, written)), strict=True):
             best[owner] = max(best[owner], (score / (len(whole) - 1), whole[1:-1]))
         room = room - owners[ends].bincount(minlength=len(source))
-        owners, scores, written, parents = (each[~ends] for each in (owners, scores, written, parents))
+        owners, scores, written, parents = (tensor[~ends] for tensor in (owners, scores, written, parents))
         ranks = torch.arange(len(owners), device=device) - torch.searchsorted(owners, owners)
-        state = [each[parents] for each in state]
+        state = [part[parents] for part in state]
     return [pieces for _, pieces in best]

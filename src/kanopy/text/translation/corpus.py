@@ -45,7 +45,7 @@ class Corpus:
                 )
 
         def fits(pair: Pair) -> bool:
-            return all(len(vocabulary.encode(each)) <= MAX_PIECES for each in pair)
+            return all(len(vocabulary.encode(sentence)) <= MAX_PIECES for sentence in pair)
 
         sift(_is_filled, "a side is empty")
         sift(lambda pair: max(map(len, pair)) <= MAX_CHARACTERS, f"a side has over {MAX_CHARACTERS} characters")
@@ -62,7 +62,7 @@ class Corpus:
         vocabulary = Vocabulary.learn(sentences, min(_MERGES, sum(map(len, sentences)) // _CHARACTERS_A_MERGE))
         sift(fits, f"a side has over {MAX_PIECES} pieces of words")
         test, own = ([lines[group[0]] for group in part if group[0] in lines] for part in (tested, chosen))
-        usable = [each for each in (own if validation is None else validation) if _is_filled(each) and fits(each)]
+        usable = [pair for pair in (own if validation is None else validation) if _is_filled(pair) and fits(pair)]
         for name, part in ("validation", usable), ("test", test):
             if not part:
                 raise ValueError(
@@ -87,22 +87,24 @@ def _by_source(lines: dict[int, Pair], generator: np.random.Generator) -> list[l
 
 
 def _is_filled(pair: Pair) -> bool:
-    if isinstance(pair, str) or len(pair) != 2 or not all(isinstance(each, str) for each in pair):
+    if isinstance(pair, str) or len(pair) != 2 or not all(isinstance(side, str) for side in pair):
         raise TypeError(f"each pair must be two strings, but got {pair!r:.80}")
-    return all(each.strip() for each in pair)
+    return all(side.strip() for side in pair)
 
 
 class Batches(Dataset[tuple[Tensor, ...]]):
     """Of (source, target so far, next pieces). Sentences of like length go together, so there is little padding."""
 
     def __init__(self, pairs: Sequence[Pair], vocabulary: Vocabulary) -> None:
-        encoded = sorted(([vocabulary.encode(each) for each in pair] for pair in pairs), key=lambda pair: len(pair[0]))
+        encoded = sorted(
+            ([vocabulary.encode(sentence) for sentence in pair] for pair in pairs), key=lambda pair: len(pair[0])
+        )
         lengths = [max(len(target), len(source) // 2) + 1 for source, target in encoded]  # a source's piece costs less
         self._batches = [
             (
-                padded([[*encoded[each][0], END] for each in batch]),
-                padded([[START, *encoded[each][1]] for each in batch]),
-                padded([[*encoded[each][1], END] for each in batch]),
+                padded([[*encoded[place][0], END] for place in batch]),
+                padded([[START, *encoded[place][1]] for place in batch]),
+                padded([[*encoded[place][1], END] for place in batch]),
             )
             for batch in by_length(lengths, int(np.clip(sum(lengths) // 20, 100, _PIECES_A_BATCH)))
         ]

@@ -23,7 +23,7 @@ def plot_attention(model: Translator, sentence: str, beam: int = 5) -> "Figure":
     device = model.embedding.weight.device
     with in_mode(model, training=False), torch.no_grad():
         weights = model.alignment(padded([[*source, END]]).to(device), padded([[START, *target]]).to(device))[0]
-    height, width = (min(2.5 + 0.28 * each, 30) for each in weights.shape)
+    height, width = (min(2.5 + 0.28 * pieces, 30) for pieces in weights.shape)
     figure = Figure((width, height), 120, layout="constrained")
     axes = figure.subplots()
     figure.colorbar(axes.imshow(weights.float().cpu(), "Blues", vmin=0), shrink=0.6, label="share of the attention")

@@ -33,11 +33,11 @@ def translate_pieces(model: Any, sentences: Sequence[str], beam: int) -> tuple[l
     lines = [line for line, source in enumerate(sources) if source]
     with in_mode(model, training=False), torch.no_grad():
         for batch in by_length([len(sources[line]) + 1 for line in lines], _PIECES_AT_ONCE // beam):
-            rows = padded([[*sources[lines[each]], END] for each in batch]).to(model.embedding.weight.device)
-            found.update(zip((lines[each] for each in batch), beam_search(model, rows, beam), strict=True))
+            rows = padded([[*sources[lines[place]], END] for place in batch]).to(model.embedding.weight.device)
+            found.update(zip((lines[place] for place in batch), beam_search(model, rows, beam), strict=True))
     return sources, [found.get(line, []) for line in range(len(sources))]
 
 
 def translate(model: Translator, sentences: Sequence[str], beam: int = 5) -> list[str]:
     """A translation for each sentence, by beam search. An empty one stays empty."""
-    return [model.vocabulary.decode(each) for each in translate_pieces(model, sentences, beam)[1]]
+    return [model.vocabulary.decode(pieces) for pieces in translate_pieces(model, sentences, beam)[1]]

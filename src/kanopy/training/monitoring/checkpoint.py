@@ -94,7 +94,7 @@ class Checkpoint:
                 "first random": self._first_random,
                 "random": random,
                 "model": task.model.state_dict(),
-                "knots": {name: each.basis.exact().knots for name, each in _gridded(task).items()},
+                "knots": {name: layer.basis.exact().knots for name, layer in _gridded(task).items()},
                 "strengths": [layer.strengths for layer in task.smoothing.layers],
                 "loss unit": task.loss.unit,
             }

@@ -54,14 +54,18 @@ def chosen_seed() -> int | None:
 def of_model(model: Module, global_seed: int | None) -> int:
     """Its structure and its start. A script with no seed draws new weights each time, and is still the same call."""
     is_deliberate = (isinstance(model, KAN) and model.seed is not None) or any(map(_shows_training, model.modules()))
-    held = [each for each in model.state_dict(keep_vars=True).values() if isinstance(each, Tensor)]
+    held = [value for value in model.state_dict(keep_vars=True).values() if isinstance(value, Tensor)]
     if not is_deliberate:  # of another module's frozen weights, it is likelier that they were loaded than drawn
         held = [
             parameter for parameter in model.parameters() if not (parameter.requires_grad or isinstance(model, KAN))
         ]
     kinds = [(parameter.requires_grad, parameter.dtype) for parameter in model.parameters()]
     numbers = [  # such as a rate of dropout, which no value in evaluation mode would show
-        [each for name, each in sorted(vars(module).items()) if type(each) in (int, float) and not name.startswith("_")]
+        [
+            value
+            for name, value in sorted(vars(module).items())
+            if type(value) in (int, float) and not name.startswith("_")
+        ]
         for module in model.modules()
     ]
     start = checksum_of(held), None if is_deliberate else global_seed
@@ -86,7 +90,7 @@ def _sample(task: Task) -> Batch:
 def _losses(task: Task, outputs: Tensor, targets: Tensor) -> list[Tensor]:
     """Against each row's own target and against the opposite row's, so on errors both small and large."""
     with torch.enable_grad():  # the loss may differentiate the model itself
-        return [task.loss.reported(each, targets).detach() for each in (outputs, outputs.flip(0))]
+        return [task.loss.reported(prediction, targets).detach() for prediction in (outputs, outputs.flip(0))]
 
 
 @torch.no_grad()

@@ -26,7 +26,7 @@ class _Snapshot(NamedTuple):
 
 
 def copy_state(model: Module) -> dict[str, Any]:
-    return {name: each.clone() if isinstance(each, Tensor) else each for name, each in model.state_dict().items()}
+    return {name: value.clone() if isinstance(value, Tensor) else value for name, value in model.state_dict().items()}
 
 
 class Monitor:

@@ -52,7 +52,7 @@ class Feeder:
     def __init__(self, model: Module) -> None:
         if not isinstance(model, Module):
             raise TypeError(f"model must be a torch.nn.Module, but got a {type(model).__name__}")
-        floats = (each for each in chain(model.parameters(), model.buffers()) if each.is_floating_point())
+        floats = (tensor for tensor in chain(model.parameters(), model.buffers()) if tensor.is_floating_point())
         like = next(floats, torch.empty(0))
         self.model, self.device, self.dtype = model, like.device, like.dtype
         kinds = set(map(type, model.modules()))
@@ -68,10 +68,10 @@ class Feeder:
             if isinstance(x, tuple) and len(x) > 1:
                 raise ValueError(f"a KAN takes one array of shape (rows, columns), but {name} is a tuple of {len(x)}")
             return (self.model.as_rows(name, x[0] if isinstance(x, tuple) else x),)
-        inputs = tuple(as_tensor(name, each) for each in (x if isinstance(x, tuple) else (x,)))
-        if len({len(given) for given in inputs}) != 1 and not self.takes_graph:
+        inputs = tuple(as_tensor(name, array) for array in (x if isinstance(x, tuple) else (x,)))
+        if len({len(tensor) for tensor in inputs}) != 1 and not self.takes_graph:
             raise ValueError(
-                f"the parts of {name} must have equally many rows, but have {[len(given) for given in inputs]}"
+                f"the parts of {name} must have equally many rows, but have {[len(tensor) for tensor in inputs]}"
             )
         return inputs
 
@@ -81,17 +81,17 @@ class Feeder:
             return (to_device(inputs[0], self.device),)
         starts_with_features = not self._takes_indices and (len(inputs) == 1 or self.takes_graph)
         return tuple(
-            given.to(
-                self.device, self.dtype if given.is_floating_point() or (starts_with_features and not place) else None
+            tensor.to(
+                self.device, self.dtype if tensor.is_floating_point() or (starts_with_features and not place) else None
             )
-            for place, given in enumerate(inputs)
+            for place, tensor in enumerate(inputs)
         )
 
     def rows_at_once(self, inputs: tuple[Tensor, ...]) -> int:
         """A chunk that keeps memory flat. The inner widths of other modules are unknown, so allow for wide ones."""
         if isinstance(self.model, KAN):
             return self.model.rows_at_once()
-        return max(32, _NUMBERS_AT_ONCE // max(64, 4 * sum(given.shape[1:].numel() for given in inputs)))
+        return max(32, _NUMBERS_AT_ONCE // max(64, 4 * sum(tensor.shape[1:].numel() for tensor in inputs)))
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Rows:
 
     def select(self, index: Tensor | slice) -> "Rows":
         weights = None if self.weights is None else self.weights[index]
-        return Rows(self.feeder, tuple(given[index] for given in self.inputs), self.targets[index], weights)
+        return Rows(self.feeder, tuple(tensor[index] for tensor in self.inputs), self.targets[index], weights)
 
     def batch(self, index: Tensor | slice = slice(None)) -> Batch:
         rows, device = self.select(index), self.feeder.device
@@ -205,9 +205,9 @@ class Stream:
             raise ValueError(f"the {self._prefix}DataLoader gave no batches")
         if self.feeder.takes_graph:
             return kept[0], rows, batches
-        kept = [each for each in kept if _row_shapes(each) == _row_shapes(kept[0])]  # sequences may differ in length
-        inputs = tuple(map(torch.cat, zip(*(each.inputs for each in kept), strict=True)))
-        return Rows(self.feeder, inputs, torch.cat([each.targets for each in kept])), rows, batches
+        kept = [part for part in kept if _row_shapes(part) == _row_shapes(kept[0])]  # sequences may differ in length
+        inputs = tuple(map(torch.cat, zip(*(part.inputs for part in kept), strict=True)))
+        return Rows(self.feeder, inputs, torch.cat([part.targets for part in kept])), rows, batches
 
     def chunks(self) -> Iterator[Batch]:
         return (rows.batch() for rows in self._checked())
@@ -262,7 +262,7 @@ def hold_out(rows: Rows) -> tuple[Rows, Rows]:
 
 
 def _row_shapes(rows: Rows) -> list[torch.Size]:
-    return [each.shape[1:] for each in (*rows.inputs, rows.targets)]
+    return [tensor.shape[1:] for tensor in (*rows.inputs, rows.targets)]
 
 
 def _checked_rows(feeder: Feeder, x: Any, y: Any, prefix: str) -> Rows:
@@ -271,7 +271,7 @@ def _checked_rows(feeder: Feeder, x: Any, y: Any, prefix: str) -> Rows:
         raise ValueError(
             f"{prefix}x and y need equally many rows, at least one, but have {len(inputs[0])} and {len(targets)}"
         )
-    for name, tensor in (*(("x", given) for given in inputs), ("y", targets)):
+    for name, tensor in (*(("x", tensor) for tensor in inputs), ("y", targets)):
         check_finite(prefix + name, tensor, feeder.dtype)
     if feeder.takes_graph:
         return GraphRows(feeder, inputs, targets, chosen=OutputRows(torch.arange(len(targets)), len(targets)))

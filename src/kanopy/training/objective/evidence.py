@@ -102,7 +102,7 @@ def _update(
     task: Objective, score: Score, overruled: list[list[float]], fitted: float, factor: float, most_change: float
 ) -> float:
     """Each direction, in `overruled` and in `fitted`, counts `factor` times."""
-    overruled, fitted = [[factor * each for each in layer] for layer in overruled], factor * fitted
+    overruled, fitted = [[factor * count for count in layer] for layer in overruled], factor * fitted
     noise, gain = 1.0, 0.0
     if residuals := task.degrees_of_freedom:
         noise = max(abs(score.balanced) * task.rows / max(residuals - fitted, 0.05 * residuals), 1e-40)

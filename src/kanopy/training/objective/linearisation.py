@@ -37,8 +37,8 @@ class NormalEquations(ABC):
             torch.empty(1),
             *(parameter for parameter in parameters if not parameter.requires_grad),
         ]
-        ends = [0, *accumulate(each.numel() for each in order)]
-        self.columns = {each: slice(*span) for each, span in zip(order, pairwise(ends), strict=True)}
+        ends = [0, *accumulate(tensor.numel() for tensor in order)]
+        self.columns = {tensor: slice(*span) for tensor, span in zip(order, pairwise(ends), strict=True)}
         rows = rows if keeps_all else min(rows, max(256, _JACOBIAN_NUMBERS // (ends[-1] * self.group.size)))
         self.buffer = jacobian_buffer(rows, ends[-1], order[0])
 

@@ -39,10 +39,10 @@ class LayerPenalty:
         even = [
             rows / max(operator.square().sum().item() / len(operator), 1) for operator in self._operators
         ]  # with the data
-        self.ceilings = [each * torch.finfo(like.dtype).eps ** -0.65 for each in even]  # where rounding takes over
+        self.ceilings = [unit * torch.finfo(like.dtype).eps ** -0.65 for unit in even]  # where rounding takes over
         if is_automatic and basis.size != self._size:
             self.strengths = [
-                min(old, share * each) for old, share, each in zip(self.strengths, _GENTLE, even, strict=True)
+                min(old, share * unit) for old, share, unit in zip(self.strengths, _GENTLE, even, strict=True)
             ]
         self._size = basis.size
         self.set_strengths(self.strengths)

@@ -100,7 +100,7 @@ class Sparsity:
             x = inputs[0].reshape(-1, layer.in_features)
             self._parts.append(_LayerSparsity(layer, x[sample_rows(len(x), _SAMPLE_ROWS)]))
 
-        self._parts, hooks = [], [each.register_forward_pre_hook(note) for each in self._layers]
+        self._parts, hooks = [], [layer.register_forward_pre_hook(note) for layer in self._layers]
         try:
             with in_mode(self._model, training=False):
                 self._model(*self._sample)

@@ -67,18 +67,18 @@ class Objective(ABC):
 
     def penalty(self) -> float:
         """Beside the sum of the balanced losses."""
-        return sum(each.value() for each in self._penalties())
+        return sum(penalty.value() for penalty in self._penalties())
 
     def add_penalty_gradient(self) -> None:
         """Beside the mean of the balanced losses."""
-        for each in self._penalties():
-            each.add_gradient()
+        for penalty in self._penalties():
+            penalty.add_gradient()
 
     def penalised(self, gram: Tensor, gradient: Tensor, columns: Columns) -> tuple[Tensor, Tensor]:
         """Half the Hessian and half the gradient of the penalised loss, given those of the loss."""
         hessian, gradient = gram.clone(), gradient.clone()
-        for each in self._penalties():
-            each.add_half_hessian(hessian, gradient, columns)
+        for penalty in self._penalties():
+            penalty.add_half_hessian(hessian, gradient, columns)
         return hessian, gradient
 
 
@@ -146,8 +146,10 @@ class Task(Objective):
                 if backward:
                     (sums[0] / (len(data) / factor)).backward()
                 balanced, reported = balanced + sums[0].item(), reported + sums[1].item()
-        for each in self.parameters() if backward and self.group.size > 1 else ():
-            each.grad = self.group.summed(torch.zeros_like(each) if each.grad is None else each.grad)
+        for parameter in self.parameters() if backward and self.group.size > 1 else ():
+            parameter.grad = self.group.summed(
+                torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
+            )
         balanced, reported = self.group.sums(factor * balanced, factor * reported)
         return Score(balanced / len(data), reported / len(data))
 

@@ -91,7 +91,7 @@ def _direction(gradient: Tensor, pairs: deque[tuple[Tensor, Tensor]]) -> Tensor:
     """The two-loop recursion, with each loop written as one triangular solve."""
     if not pairs:
         return -gradient / gradient.norm().clamp(min=1)
-    moves, changes = (torch.stack(each) for each in zip(*pairs, strict=True))
+    moves, changes = (torch.stack(vectors) for vectors in zip(*pairs, strict=True))
     products = moves @ changes.T
     first = torch.linalg.solve_triangular(products, (moves @ gradient).unsqueeze(1), upper=True).squeeze(1)
     scaled = (gradient - first @ changes) * (products[-1, -1] / changes[-1].square().sum())

@@ -116,18 +116,18 @@ class _DampedSearch:
         for layer, widths in self._task.sum_widths():
             if widths.min() < _NARROW:
                 factors = (_USUAL_WIDTH / widths).square().where(widths < _NARROW, 0).to(shape)
-                for each in layer.coefficients, layer.base_weight, layer.bias:
-                    if each is not None and each.requires_grad:
-                        shape[self._equations.columns[each]] += factors.expand(each.shape).flatten()
+                for parameter in layer.coefficients, layer.base_weight, layer.bias:
+                    if parameter is not None and parameter.requires_grad:
+                        shape[self._equations.columns[parameter]] += factors.expand(parameter.shape).flatten()
 
     def _extra_damping(self, diagonal: Tensor) -> Tensor:
         """More damping, on the weights that would change a local layer's curves away from the rows."""
         extra_damping, layer, columns = torch.zeros_like(diagonal), self._task.local_layer(), self._equations.columns
         if layer is not None:
             # These act everywhere, and the splines can stand in for them.
-            for each in layer.bias, layer.base_weight:
-                if each is not None and each.requires_grad:
-                    extra_damping[columns[each]] = 1e3 * diagonal[columns[each]]
+            for parameter in layer.bias, layer.base_weight:
+                if parameter is not None and parameter.requires_grad:
+                    extra_damping[columns[parameter]] = 1e3 * diagonal[columns[parameter]]
             # A spline whose tail just reaches the rows would grow huge to fit their noise.
             touched = diagonal[columns[layer.coefficients]]
             usual = touched.square().sum() / (touched.sum() + 1e-300)

@@ -38,7 +38,7 @@ def _claim(modes: dict[Module, bool]) -> None:
     held = set(modes).union(*_claims.values())
     _restore({module: _own_modes.pop(module) for module in ended if module not in held and module in _own_modes})
     _changed.wait_for(
-        lambda: all(modes.get(each, mode) == mode for claim in _claims.values() for each, mode in claim.items())
+        lambda: all(modes.get(module, mode) == mode for claim in _claims.values() for module, mode in claim.items())
     )
     for module in modes:
         _own_modes.setdefault(module, module.training)

@@ -80,7 +80,7 @@ class Group:
 
 
 def _on_cpu(state: dict[str, Any]) -> dict[str, Any]:
-    return {name: each.cpu() if isinstance(each, Tensor) else each for name, each in state.items()}
+    return {name: value.cpu() if isinstance(value, Tensor) else value for name, value in state.items()}
 
 
 ALONE = Group()

@@ -64,7 +64,7 @@ def _elementwise(function: Callable[..., Any], emit: Callable[[Any, Any, Any], A
 
     @type_callable(function)
     def _(context: Any) -> Any:
-        return lambda a, b: next((each for each in (a, b) if isinstance(each, VectorType)), None)
+        return lambda a, b: next((operand for operand in (a, b) if isinstance(operand, VectorType)), None)
 
     @lower_builtin(function, VectorType, VectorType)
     @lower_builtin(function, VectorType, types.Number)
