@@ -29,7 +29,7 @@ if TYPE_CHECKING:
         widen,
     )
     from kanopy.plots import plot
-    from kanopy.store import load, save
+    from kanopy.serialization import load, save
     from kanopy.symbolic import (
         auto_symbolic,
         fix_symbolic,
@@ -105,7 +105,7 @@ _HOMES = {
     "bases": "Basis BSpline Chebyshev Legendre Power ReLUBasis",
     "network": "KAN attribute deepen edge freeze_edge prune refine remove_edge remove_node "
     "set_edge summary unfix_symbolic unfreeze_edge widen",
-    "store": "load save",
+    "serialization": "load save",
     "training": "Adam History LBFGS LevenbergMarquardt TorchOptimizer fit predict",
     "symbolic": "auto_symbolic fix_symbolic formula from_formula separability suggest_symbolic "
     "symmetry to_latex to_numpy to_text",

@@ -29,7 +29,7 @@ def export(
 ) -> None:
     """Write a model as ONNX or C, to run without Kanopy."""
     check_destinations({"--out": out}, model=model, kind="export")
-    from kanopy import exchange, store
+    from kanopy import exchange, serialization
 
-    print(exchange.export(store.load(model), out, to, dtype=dtype, name=name))
+    print(exchange.export(serialization.load(model), out, to, dtype=dtype, name=name))
     print(f"Saved to {out}")

@@ -62,11 +62,11 @@ class Outputs:
 
     def model(self, path: Path | None, model: Any) -> str:
         """Returns a line that says what became of it."""
-        from kanopy import store
+        from kanopy import serialization
 
         if path is None:
             return "Not saved; pass --out MODEL to keep it."
-        written = self.write(path, lambda to: store.save(model, to))
+        written = self.write(path, lambda to: serialization.save(model, to))
         return f"Saved to {written}" if written else "Not saved."
 
     def report(self, path: Path, page: str) -> None:

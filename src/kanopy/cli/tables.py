@@ -72,9 +72,12 @@ def predict(
     separator: options.Separator = None,
 ) -> None:
     """Print CSV with a row for each row or picture, and the prediction last."""
-    from kanopy import tables, tabular, vision
+    from kanopy import serialization, tables, tabular, vision
 
-    loaded = tabular.load_predictor(model, unless=vision.ImageClassifier)
+    # An estimator becomes a Predictor at once, which spares the second that scikit-learn takes to import.
+    loaded = serialization.load_with(
+        lambda module, rest: tabular.Predictor(module, rest["state"]) if rest else module, model
+    )
     if isinstance(loaded, vision.ImageClassifier):
         labels, probabilities = zip(*vision.label_pictures(loaded, paths), strict=True)
         columns = {
@@ -85,9 +88,10 @@ def predict(
     elif len(paths) > 1:
         raise ValueError(f"{model} takes one table, but got {len(paths)} files")
     else:
+        predictor = loaded if isinstance(loaded, tabular.Predictor) else tabular.Predictor(loaded)
         reading = tables.ReadOptions(decimal, dates, encoding, header_row, sheet, separator)
-        table = tables.read_table(paths[0], loaded.names, reading, len(loaded.kinds))
-        columns, notes = tabular.predict_table(loaded, table)
+        table = tables.read_table(paths[0], predictor.names, reading, len(predictor.kinds))
+        columns, notes = tabular.predict_table(predictor, table)
         sys.stderr.writelines(f"kanopy: {note}\n" for note in notes)
     tables.write_csv(columns, sys.stdout, decimal)
 
@@ -106,10 +110,10 @@ def report(
 ) -> None:
     """Write one offline page on what a model does with a table."""
     check_destinations({"--out": out}, path, model=model, kind="report")
-    from kanopy import store, tables, tabular
+    from kanopy import serialization, tables, tabular
     from kanopy.tabular.report import table_report
 
-    predictor = tabular.Predictor(store.load(model))
+    predictor = tabular.Predictor(serialization.load(model))
     reading = tables.ReadOptions(decimal, dates, encoding, header_row, sheet, separator)
     table = tables.read_table(path, [*predictor.names, *(target or ())], reading, len(predictor.kinds))
     with Outputs() as outputs:

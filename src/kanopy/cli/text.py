@@ -71,6 +71,6 @@ def generate(
     seed: Annotated[int | None, typer.Option(min=0, max=2**32, help="Default: another text each time.")] = None,
 ) -> None:
     """Print the prompt, and what a model writes after it."""
-    from kanopy import store, text
+    from kanopy import serialization, text
 
-    print(prompt + text.generate(store.load(model), prompt, length, temperature, seed))
+    print(prompt + text.generate(serialization.load(model), prompt, length, temperature, seed))

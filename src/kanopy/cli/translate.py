@@ -81,9 +81,9 @@ def run(
     check_destinations({"--attention": attention}, path, reference, model=model, kind="figure")
     if (line or attention) and (not attention or attention.suffix.lower() not in (".png", ".svg", ".pdf")):
         raise ValueError("to draw a line, --attention must name a .png, .svg or .pdf file")
-    from kanopy import store, text
+    from kanopy import serialization, text
 
-    translator, sentences = store.load(model), text.read_lines(path, encoding)
+    translator, sentences = serialization.load(model), text.read_lines(path, encoding)
     pairs = text.paired(sentences, text.read_lines(reference, encoding), path, reference) if reference else []
     line = line or next((number for number, sentence in enumerate(sentences, 1) if sentence.strip()), 1)
     if attention and line > len(sentences):

@@ -128,7 +128,7 @@ class KANRNN(_Recurrent):
 class KANGRU(_Recurrent):
     """A replacement for `torch.nn.GRU`.
 
-    >>> [each.shape for each in KANGRU(3, 8, batch_first=True)(torch.randn(2, 5, 3))]
+    >>> [tensor.shape for tensor in KANGRU(3, 8, batch_first=True)(torch.randn(2, 5, 3))]
     [torch.Size([2, 5, 8]), torch.Size([1, 2, 8])]
     """
 

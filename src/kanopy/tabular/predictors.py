@@ -1,7 +1,6 @@
 """One view of the two kinds of model that predict from a table: an estimator, and a plain `KAN`."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ import pandas as pd
 import torch
 
 from kanopy.network import KAN
-from kanopy.store import load_with
 from kanopy.tables.cells import Notation
 from kanopy.tables.columns import Kind, as_labels
 from kanopy.tables.numbers import Array, amount
@@ -101,12 +99,6 @@ class Predictor:
                     f"({len(empty)}) are predicted for a typical value."
                 )
         return notes
-
-
-def load_predictor(path: Path, unless: type) -> Any:
-    """A saved model as a `Predictor`, which spares the second that scikit-learn takes to import."""
-    loaded = load_with(lambda module, rest: Predictor(module, rest["state"]) if rest else module, path)
-    return loaded if isinstance(loaded, Predictor | unless) else Predictor(loaded)
 
 
 def predict_table(predictor: Predictor, table: Table) -> tuple[dict[str, Any], list[str]]:

@@ -39,10 +39,10 @@ class Normaliser:
     def __call__(self, tree: Sum) -> Sum:
         terms: dict[Any, Term] = {}
         for term in tree:
-            for each in self._term(term) if term.coefficient else ():
-                if each.factors in terms:
-                    each = Term(terms[each.factors].coefficient + each.coefficient, each.factors)
-                terms[each.factors] = each
+            for part in self._term(term) if term.coefficient else ():
+                if part.factors in terms:
+                    part = Term(terms[part.factors].coefficient + part.coefficient, part.factors)
+                terms[part.factors] = part
         return tuple(sorted(terms.values(), key=term_outline))
 
     def _term(self, term: Term) -> Sum:

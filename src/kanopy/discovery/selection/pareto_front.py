@@ -14,9 +14,9 @@ _MOST_REWEIGHINGS = 12
 def front(candidates: Iterable[Candidate]) -> list[Candidate]:
     """Those that no smaller formula equals, smallest first."""
     kept: list[Candidate] = []
-    for each in sorted(candidates, key=lambda each: (each.size, each.error)):
-        if not kept or each.error < 0.999 * kept[-1].error:
-            kept.append(each)
+    for candidate in sorted(candidates, key=lambda formula: (formula.size, formula.error)):
+        if not kept or candidate.error < 0.999 * kept[-1].error:
+            kept.append(candidate)
     return kept
 
 

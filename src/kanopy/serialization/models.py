@@ -11,8 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from kanopy.store import files
-from kanopy.store.kinds import (
+from kanopy.serialization.kinds import (
     MissingFunctionError,
     UnknownKindError,
     build,
@@ -21,6 +20,7 @@ from kanopy.store.kinds import (
     settings,
     take_apart,
 )
+from kanopy.store import files
 
 _DTYPES = {
     str(dtype).removeprefix("torch."): dtype for dtype in (torch.float16, torch.bfloat16, torch.float32, torch.float64)
@@ -158,5 +158,5 @@ def _empty_model(header: dict[str, Any], tensors: dict[str, Tensor], functions: 
             raise ValueError(f"it lacks a tensor {name} of shape {tuple(parameter.shape)}")
     dtype = _DTYPES[header["dtype"] or "float64"]
     return model.train(header["training"])._apply(
-        lambda each: torch.empty(each.shape, dtype=dtype if each.is_floating_point() else each.dtype, device="cpu")
+        lambda meta: torch.empty(meta.shape, dtype=dtype if meta.is_floating_point() else meta.dtype, device="cpu")
     )
