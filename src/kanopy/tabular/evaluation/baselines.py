@@ -25,7 +25,12 @@ def _for_trees(column: Column) -> list[Column]:
         return [column.cat.set_categories(column.value_counts().index[:_MOST_CATEGORIES].to_list())]
     if column.dtype.kind in "MO":
         column = clocks(column)[0]
-        return [(column - column.min()).dt.total_seconds(), column.dt.dayofyear, column.dt.dayofweek, column.dt.hour]
+        return [
+            (column - column.min()).dt.total_seconds(),
+            column.dt.day_of_year,
+            column.dt.day_of_week,
+            column.dt.hour,
+        ]
     return [column]
 
 
