@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import sympy
 from numpy.typing import NDArray
 
 from kanopy.network import KAN
@@ -13,7 +14,7 @@ _ENDINGS = {"finished": "finished", "out of time": "ran out of time", "interrupt
 
 
 class Alternative(NamedTuple):
-    expression: Any
+    expression: sympy.Expr
     size: int  # operations, by SymPy's count
     error: float
 
@@ -32,7 +33,7 @@ class Discovery:
         status: "finished", "out of time" or "interrupted" (Ctrl-C). A finished search repeats for its seed.
     """
 
-    expression: Any
+    expression: sympy.Expr
     size: int
     error: float
     relative_error: float

@@ -51,7 +51,7 @@ def first_gradients(edges: Edges, operands: Gradients, needed: tuple[bool, ...])
     for parameter, is_needed in enumerate(needed[4:], start=1):
         gradient = None
         if is_needed:
-            by_function: Any = engine(edges.engine).backward(edges, operands, False, True, by_parameter=parameter)[1]
+            by_function = engine(edges.engine).backward(edges, operands, False, True, by_parameter=parameter)[1]
             gradient = (by_function * operands[1]).sum(-1).sum_to_size(basis[parameter].shape)
         gradients += (gradient,)
     return gradients

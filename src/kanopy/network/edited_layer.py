@@ -51,7 +51,7 @@ class EditedLayer(KANLinear):
 
     def lone_curve(self, basis: Any) -> KANLinear:
         like, generator = self.coefficients, torch.Generator()  # to leave the global one alone
-        options: Any = {"generator": generator, "device": like.device, "dtype": like.dtype}
+        options: dict[str, Any] = {"generator": generator, "device": like.device, "dtype": like.dtype}
         return KANLinear(1, 1, basis, self.base, False, self.backend, **options).requires_grad_(False)
 
     def _derive_mask(self, like: Tensor) -> None:

@@ -70,7 +70,7 @@ def deepen(model: KAN, x: Any, depth: int | None = None) -> KAN:
     neighbour, values = model.layers[min(depth, last - 1)], node_values(model, rows)[depth]
     old, width, like = neighbour.basis, len(values.low), model.input_shift
     basis = BSpline(old.grid, max(old.degree, 1)) if isinstance(old, GridBasis) else BSpline()
-    options: Any = {"generator": torch.Generator(), "dtype": like.dtype, "device": like.device}
+    options: dict[str, Any] = {"generator": torch.Generator(), "dtype": like.dtype, "device": like.device}
     layer = KANLinear(width, width, basis, neighbour.base, backend=neighbour.backend, **options).train(model.training)
     for parameter in layer.parameters():
         parameter.zero_()

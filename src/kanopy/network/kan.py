@@ -70,11 +70,17 @@ class KAN(torch.nn.Module):
         self.output_names = distinct_names("output_names", output_names, self.widths[-1])
         self.seed, self.units = seed, dict(units)
         generator = None if seed is None else torch.Generator().manual_seed(whole_number("seed", seed, 0))
-        options: Any = {"base": base, "backend": backend, "generator": generator, "device": device, "dtype": dtype}
+        options: dict[str, Any] = {
+            "base": base,
+            "backend": backend,
+            "generator": generator,
+            "device": device,
+            "dtype": dtype,
+        }
         self.layers: Any = torch.nn.ModuleList()
-        for index, (each, special) in enumerate(zip(bases, edits or [None] * len(bases), strict=True)):
+        for index, (own_basis, special) in enumerate(zip(bases, edits or [None] * len(bases), strict=True)):
             inputs = len(self.columns) if self.columns and not index else self.widths[index]
-            shape = inputs, self.widths[index + 1] + sum(self.arities[index]) - len(self.arities[index]), each
+            shape = inputs, self.widths[index + 1] + sum(self.arities[index]) - len(self.arities[index]), own_basis
             self.layers.append(
                 KANLinear(*shape, **options) if special is None else EditedLayer(*shape, edits=special, **options)
             )

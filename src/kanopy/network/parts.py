@@ -97,7 +97,7 @@ class LayerParts:
     @torch.no_grad()
     def layer(self) -> KANLinear:
         source, like = self.source, self.coefficients
-        options: Any = {"generator": torch.Generator(), "device": like.device, "dtype": like.dtype}
+        options: dict[str, Any] = {"generator": torch.Generator(), "device": like.device, "dtype": like.dtype}
         arguments: Any = *self.base_weight.shape, self.basis, source.base, True, source.backend
         if not (self.has_set_curves or self.special):
             return self._filled(KANLinear(*arguments, **options))

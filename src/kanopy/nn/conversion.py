@@ -108,7 +108,7 @@ def _dense(weight: Tensor, bias: Tensor | None, basis: Basis | None) -> EdgeLaye
 
 
 def _lines(build: Callable[..., Any], slopes: Tensor, bias: Tensor | None, basis: Basis | None) -> EdgeLayer:
-    like: Any = {"device": slopes.device, "dtype": slopes.dtype, "generator": torch.Generator()}
+    like: dict[str, Any] = {"device": slopes.device, "dtype": slopes.dtype, "generator": torch.Generator()}
     layer = build(basis=basis, base="identity", bias=bias is not None, **like)
     for parameter, source in (layer.coefficients, slopes), (layer.base_weight, slopes), (layer.bias, bias):
         if source is not None:

@@ -37,7 +37,7 @@ class _Block(torch.nn.Module):
         """With `basis="linear"` it equals torch's layer with GELU, `batch_first` and `norm_first`."""
         super().__init__()
         self.d_model, self.nhead, self.dim_feedforward, self.dropout = d_model, nhead, dim_feedforward, dropout
-        options: Any = {"device": device, "dtype": dtype}
+        options: dict[str, Any] = {"device": device, "dtype": dtype}
         self.attention: Any = torch.nn.ModuleList(
             KANMultiheadAttention(d_model, nhead, dropout, basis=attention_basis, batch_first=True, **options)
             for _ in range(self.attentions)

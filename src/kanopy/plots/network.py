@@ -137,7 +137,7 @@ def _draw_edges(axes: Axes, view: _View, layout: Layout) -> None:
         wires += layout.wires[key]
         wire_colours += [to_rgba(colours[-1], 0.7 * opacity)] * len(layout.wires[key])
         if name:
-            style: Any = {"color": NAMED_COLOUR, "size": 8, "va": "top", "parse_math": False, "zorder": 5}
+            style: dict[str, Any] = {"color": NAMED_COLOUR, "size": 8, "va": "top", "parse_math": False, "zorder": 5}
             high_left = heights[: _POINTS // 3].max() > heights[-_POINTS // 3 :].max()
             axes.text(
                 centre[0] + (0.46 if high_left else -0.46),
@@ -154,7 +154,12 @@ def _draw_edges(axes: Axes, view: _View, layout: Layout) -> None:
 
 def _draw_nodes(axes: Axes, view: _View, layout: Layout) -> None:
     def discs(centres: list[Any], size: float) -> None:
-        style: Any = {"facecolors": "white", "edgecolors": "black", "offset_transform": axes.transData, "zorder": 4}
+        style: dict[str, Any] = {
+            "facecolors": "white",
+            "edgecolors": "black",
+            "offset_transform": axes.transData,
+            "zorder": 4,
+        }
         axes.add_collection(
             EllipseCollection(size, size, 0, units="xy", offsets=np.reshape(centres, (-1, 2)), **style), False
         )
@@ -163,7 +168,8 @@ def _draw_nodes(axes: Axes, view: _View, layout: Layout) -> None:
     if layout.factors:
         discs([factor for factor, _ in layout.factors], 0.16)
     discs([point for nodes in layout.nodes for point in nodes.values()], 0.46)
-    text: Any = {"parse_math": False, "va": "center", "zorder": 5}
+    text: dict[str, Any] = {"parse_math": False, "va": "center", "zorder": 5}
+    below: dict[str, Any] = {**text, "va": "top"}
     for depth, nodes in enumerate(layout.nodes):
         for node, (x, y) in nodes.items():
             is_product = depth and len(view.model.sums_of_nodes(depth - 1)[node]) > 1
@@ -178,7 +184,7 @@ def _draw_nodes(axes: Axes, view: _View, layout: Layout) -> None:
             if depth == 0:
                 axes.text(x - 0.35, y, view.labels[0][node], ha="right", **text)
             elif depth == len(view.parts) and layout.ends_downwards:
-                axes.text(x, y - 0.35, view.labels[-1][node], ha="center", rotation=90, **text | {"va": "top"})
+                axes.text(x, y - 0.35, view.labels[-1][node], ha="center", rotation=90, **below)
             elif depth == len(view.parts):
                 axes.text(x + 0.35, y, view.labels[-1][node], ha="left", **text)
     if max(view.model.widths) > _MOST_NODES:

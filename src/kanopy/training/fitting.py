@@ -218,5 +218,5 @@ def _loaders(*sources: Any) -> list[DataLoader[Any]]:
 
 
 def _own_generators(loader: DataLoader[Any]) -> list[torch.Generator]:
-    owners: Any = loader, loader.sampler, getattr(loader.batch_sampler, "sampler", None)
-    return [owner.generator for owner in owners if getattr(owner, "generator", None) is not None]
+    owners = loader, loader.sampler, getattr(loader.batch_sampler, "sampler", None)
+    return [generator for owner in owners if (generator := getattr(owner, "generator", None)) is not None]

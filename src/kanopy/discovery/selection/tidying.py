@@ -36,7 +36,7 @@ _MOST_DIGITS, _MOST_DEVIATIONS, _MOST_REFUSALS = 10, 3.5, 20
 class _Offer(NamedTuple):
     nats: float
     value: float
-    unit: Any = None  # the value is `fraction` times this; or None for a short decimal
+    unit: sympy.Expr | None = None  # the value is `fraction` times this; or None for a short decimal
     fraction: Fraction = Fraction(0)
 
     def number(self) -> Any:

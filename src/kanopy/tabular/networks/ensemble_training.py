@@ -103,7 +103,13 @@ class _AdamW:
         self._parameters = parameters
         self._moments = [[torch.zeros_like(parameter) for parameter in parameters] for _ in range(2)]
         self._counts = [parameter.new_zeros(()) for parameter in parameters]
-        self._settings: Any = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "weight_decay": decay, "fused": True}
+        self._settings: dict[str, Any] = {
+            "beta1": 0.9,
+            "beta2": 0.99,
+            "eps": 1e-8,
+            "weight_decay": decay,
+            "fused": True,
+        }
 
     @torch.no_grad()
     def step(self, loss: Tensor, rate: float) -> None:

@@ -84,7 +84,7 @@ class Sparsity:
     """The penalty on every dense KAN layer of a model that is trained. Named and frozen edges are free of it."""
 
     def __init__(self, model: Module, data: Data, strength: float) -> None:
-        modules: Any = model.layers if isinstance(model, KAN) else model.modules()
+        modules = model.layers if isinstance(model, KAN) else model.modules()
         self._layers = [
             module for module in modules if isinstance(module, KANLinear) and module.coefficients.requires_grad
         ]
