@@ -5,7 +5,7 @@ import os
 import shutil
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -29,12 +29,15 @@ def write(path: Path, header: dict[str, Any], tensors: dict[str, Tensor]) -> Non
     write_atomically(path, safetensors.torch.save(tensors, metadata))
 
 
+def checksum_of(tensors: Iterable[Tensor], start: int = 0) -> int:
+    for tensor in tensors:
+        start = zlib.crc32(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data, start)
+    return start
+
+
 def _checksum(header: dict[str, Any], tensors: dict[str, Tensor]) -> int:
     layout = [[name, str(tensors[name].dtype), list(tensors[name].shape)] for name in sorted(tensors)]
-    checksum = zlib.crc32(json.dumps([header, layout]).encode())
-    for name in sorted(tensors):
-        checksum = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy().data, checksum)
-    return checksum
+    return checksum_of((tensors[name] for name in sorted(tensors)), zlib.crc32(json.dumps([header, layout]).encode()))
 
 
 def write_atomically(path: Path, content: bytes) -> None:

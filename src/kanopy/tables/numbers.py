@@ -82,7 +82,7 @@ def read_numbers(cells: Column, given: Notation, usual: Notation) -> tuple[Array
         is_open = (np.abs(values - others) > 0) & ((decimal == "") | (np.abs(values) > np.abs(others)))
         refuse(cells, is_open[places], "may have decimals or thousands", "pass --decimal . or --decimal ,")
     counts = Counter(units[places][is_filled[places]].tolist())
-    unit = usual.unit or given.unit or max(counts, key=lambda each: (each != "", counts[each]), default="")
+    unit = usual.unit or given.unit or max(counts, key=lambda name: (name != "", counts[name]), default="")
     fault = f"is in another {'currency' if SYMBOL.fullmatch(unit) else 'unit'} than the column's {unit!r}"
     refuse(cells, ((units != "") & (units != unit))[places], fault, "convert it")
     if not (usual.unit or given.unit or SYMBOL.fullmatch(unit)):

@@ -3,7 +3,6 @@
 from kanopy.training.fitting import fit
 from kanopy.training.monitoring.history import History
 from kanopy.training.monitoring.progress import status_bar
-from kanopy.training.objective.data import checksum_of
 from kanopy.training.objective.evidence import begin_stage
 from kanopy.training.objective.linearisation import NormalEquations
 from kanopy.training.objective.smoothing import Smoothing
@@ -28,7 +27,6 @@ __all__ = [
     "Smoothing",
     "TorchOptimizer",
     "begin_stage",
-    "checksum_of",
     "find_device",
     "fit",
     "in_mode",

@@ -97,11 +97,11 @@ def fit(
     group = join(feeder.device) if distributed else ALONE
     group.agree_on(model)
 
-    global_seed = chosen_seed()
+    global_seed, loaders = chosen_seed(), [source for source in (x, validation) if isinstance(source, DataLoader)]
     with ExitStack() as stack, torch.enable_grad():
-        generators = _seeded(stack, seed, feeder, group, has_own_draws=callable(loss) or bool(_loaders(x, validation)))
+        generators = _seeded(stack, seed, feeder, group, has_own_draws=callable(loss) or bool(loaders))
         stack.enter_context(in_mode(model, training=False))
-        generators += [generator for loader in _loaders(x, validation) for generator in _own_generators(loader)]
+        generators += [generator for loader in loaders for generator in _own_generators(loader)]
         store = None if checkpoint is None else Checkpoint(checkpoint, model, group, generators, global_seed)
         stack.enter_context(store or nullcontext())
         data, held_out = read_data(feeder, x, y, weights), _read_validation(feeder, validation)
@@ -109,7 +109,7 @@ def fit(
         criterion = _checked_loss(loss, data, held_out, needs_rows=is_weighted or knots == "error")
         task = Task(model, data, criterion, Smoothing(model, strength, len(data)), group=group)
         method = choose_optimizer(optimizer, task, grids)
-        _check_same_data(group, data, _loaders(x, validation))
+        _check_same_data(group, data, loaders)
         if store:
             store.identify(data=group.each(data.checksum()), validation=group.each(held_out and held_out.checksum()))
             store.identify(optimizer=method, schedule=schedule_of(method), loss=loss)
@@ -211,10 +211,6 @@ def _seeded(
         return [own]
     stack.enter_context(seeded(seed, feeder.device))
     return [own, *global_generators(feeder.device)]
-
-
-def _loaders(*sources: Any) -> list[DataLoader[Any]]:
-    return [source for source in sources if isinstance(source, DataLoader)]
 
 
 def _own_generators(loader: DataLoader[Any]) -> list[torch.Generator]:

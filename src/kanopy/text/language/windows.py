@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import IterableDataset
 
-from kanopy.training import checksum_of
+from kanopy.store import checksum_of
 
 _MOST_A_ROUND = 1 << 20  # characters, so that a long text is still validated and saved now and then
 _LEAST_BATCHES = 25  # in a round

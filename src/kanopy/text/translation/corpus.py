@@ -9,9 +9,9 @@ import numpy as np
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from kanopy.store import checksum_of
 from kanopy.text.files import composed
 from kanopy.text.translation.pieces import END, MAX_CHARACTERS, MAX_PIECES, START, Vocabulary, by_length, padded
-from kanopy.training import checksum_of
 
 Pair = tuple[str, str]
 MIN_PAIRS = 10

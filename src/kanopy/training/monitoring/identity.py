@@ -12,7 +12,8 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from kanopy.network import KAN
 from kanopy.nn import EdgeLayer
-from kanopy.training.objective.data import Batch, checksum_of
+from kanopy.store import checksum_of
+from kanopy.training.objective.data import Batch
 from kanopy.training.objective.task import Optimizer, Task
 from kanopy.training.runtime.seeding import seeded
 

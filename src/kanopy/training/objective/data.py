@@ -1,7 +1,6 @@
 """Training data: checked once, then handed out in batches on the model's device."""
 
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from kanopy.arrays import as_tensor, check_finite
 from kanopy.devices import to_device
 from kanopy.network import KAN
 from kanopy.nn import GraphLayer
+from kanopy.store import checksum_of
 from kanopy.training.runtime.processes import Group
 from kanopy.training.runtime.seeding import seeded
 
@@ -236,12 +236,6 @@ class Stream:
 
 
 Data = Rows | Stream
-
-
-def checksum_of(tensors: Iterable[Tensor], start: int = 0) -> int:
-    for tensor in tensors:
-        start = zlib.crc32(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data, start)
-    return start
 
 
 def read_data(feeder: Feeder, x: Any, y: Any, weights: Any = None, prefix: str = "") -> Data:
