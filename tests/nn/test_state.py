@@ -55,6 +55,9 @@ CALLS = {
     "vmap": torch.func.vmap,
     "vjp": lambda layer: lambda x: torch.func.vjp(layer, x)[0],
     "compiled": lambda layer: torch.compile(layer, fullgraph=True, backend="aot_eager"),
+    "exported": lambda layer: lambda x: torch.export.export(layer, (x,)).module()(x),
+    "exported strictly": lambda layer: lambda x: torch.export.export(layer, (x,), strict=True).module()(x),
+    "traced": lambda layer: lambda x: torch.jit.trace(layer, x, check_trace=False)(x),
     "copied": lambda layer: lambda x: copy.deepcopy(layer)(x),
 }
 

@@ -120,6 +120,14 @@ def pretrained(sign):
     return model
 
 
+def pretrained_linear(slope, bias):
+    """As if loaded in a script that sets no seed."""
+    torch.seed()
+    model = torch.nn.Linear(2, 1, bias)
+    model.load_state_dict({name: torch.full_like(value, slope) for name, value in model.state_dict().items()})
+    return model
+
+
 @pytest.mark.parametrize(
     ("arguments", "values", "message"),
     [
@@ -134,6 +142,8 @@ def pretrained(sign):
         (lambda each: {"model": kp.KAN([2, 1], seed=each)}, (0, 1), "other starting weights"),
         (lambda each: {"model": seeded_module(each)}, (0, 1), "other starting weights"),
         (lambda each: {"model": pretrained(each)}, (1, -1), "other starting weights"),
+        (lambda slope: {"model": pretrained_linear(slope, True)}, (0.9, -0.9), "other starting weights"),
+        (lambda slope: {"model": pretrained_linear(slope, False)}, (0.9, -0.9), "other starting weights"),
     ],
 )
 def test_a_fit_that_differs_only_in_a_value_is_refused_and_changes_nothing(arguments, values, message, tmp_path):

@@ -1,7 +1,7 @@
 """Bases of local functions, laid out on a grid of knots."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
@@ -10,9 +10,11 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.func import debug_unwrap
+from torch.nn import Module
 
 from kanopy.bases.kernel_basis import Array, KernelBasis
 from kanopy.checks import checked_range, whole_number
+from kanopy.compat.torch import buffers_of, is_faked, is_in_func_transform, outside_func_transforms, version_of
 from kanopy.kernels import Expansion, Table
 
 MAX_GRID = 10_000
@@ -83,32 +85,41 @@ class GridBasis(KernelBasis):
         return self.with_knots(knots[list(inputs) if len(knots) > 1 else [0]])
 
     def expansion(self) -> Expansion:
-        buffers: Any = self._buffers
+        buffers = buffers_of(self)
         if not torch.compiler.is_compiling():
             knots, tabulated = buffers["knots"], buffers["tabulated"]
-            if torch._C._are_functorch_transforms_active():
+            if is_in_func_transform():
                 knots, tabulated = debug_unwrap(knots), debug_unwrap(tabulated)
             if self._may_be_stale(knots, tabulated):
                 self._follow_knots()
-        elif self.knots.is_cpu and not (torch.compiler.is_exporting() or torch._C._are_functorch_transforms_active()):
+        elif self.knots.is_cpu and not (torch.compiler.is_exporting() or is_in_func_transform()):
             given = self.knots, self.tabulated, [self.breaks, self.frames, self.pieces]
             return Table(self.size, *torch.ops.kanopy.tables(*given, type(self).__qualname__, self.degree))
         return Table(self.size, buffers["breaks"], buffers["frames"], buffers["pieces"])
 
+    def named_modules(self, *args: Any, **kwargs: Any) -> Iterator[tuple[str, Module]]:
+        """Exporters walk the modules before they trace them, and a trace cannot compare knots."""
+        if not torch.compiler.is_compiling():
+            with suppress(ValueError):  # bare memory, which a loader is about to fill
+                GridBasis.expansion(self)
+        return super().named_modules(*args, **kwargs)
+
     def _may_be_stale(self, knots: Tensor, tabulated: Tensor) -> bool:
         """By value on the CPU, since a write through `.data` leaves no other trace. A GPU would have to wait for it."""
+        if is_faked():
+            return False
         if knots.is_cpu and tabulated.is_cpu:
-            return type(knots) is Tensor and not (torch._C._is_tracing() or knots.equal(tabulated))
-        return not knots.is_meta and self._checked != _state_of(knots)
+            return type(knots) is Tensor and not knots.equal(tabulated)
+        return not knots.is_meta and self._checked != (id(knots), version_of(knots))
 
     def _follow_knots(self) -> None:
         knots, tabulated = debug_unwrap(self.knots), debug_unwrap(self.tabulated)
-        with torch._C._DisableFuncTorch():  # or the tables would belong to the transform that is running
+        with outside_func_transforms():  # or the tables would belong to the transform that is running
             is_alike = knots.shape[-2:] == tabulated.shape[-2:] and knots.device == tabulated.device
             if not (is_alike and (knots == tabulated).all()):
                 self.exact_knots()
                 self._derive(knots.device, knots.dtype, kept=("knots",))
-        self._checked = _state_of(knots)
+        self._checked = id(knots), version_of(knots)
 
     def materialise(self, like: Tensor) -> None:
         with suppress(ValueError):  # a loader whose file has no knots leaves bare memory, and then the first ones stand
@@ -162,15 +173,11 @@ class GridBasis(KernelBasis):
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
         knots = state.get(prefix + "knots")
         if knots is not None and knots.shape != self.knots.shape:
-            self._buffers["knots"] = self.knots.new_empty(knots.shape)
+            buffers_of(self)["knots"] = self.knots.new_empty(knots.shape)
         super()._load_from_state_dict(state, prefix, *args)
         self.exact_knots()
         if not self.knots.is_meta:
             self._follow_knots()
-
-
-def _state_of(knots: Tensor) -> tuple[int, int]:
-    return id(knots), 0 if knots.is_inference() else knots._version
 
 
 def _tables(knots: Tensor, tabulated: Tensor, tables: list[Tensor], family: str, degree: int) -> list[Tensor]:

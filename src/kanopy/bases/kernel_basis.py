@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from kanopy.bases.basis import Basis
+from kanopy.compat.torch import buffers_of
 from kanopy.kernels import Expansion
 
 Array = NDArray[np.float64]
@@ -38,9 +39,8 @@ class KernelBasis(Basis):
         dtype = dtype if dtype.itemsize >= 4 else torch.float32
         for name, array in self.derived_buffers(dtype).items():
             if name not in kept:
-                self._buffers[name] = torch.tensor(np.ascontiguousarray(array), dtype=dtype, device=device)
-            if name != "knots":
-                self._non_persistent_buffers_set.add(name)
+                tensor = torch.tensor(np.ascontiguousarray(array), dtype=dtype, device=device)
+                self.register_buffer(name, tensor, persistent=name == "knots")
 
     def materialise(self, like: Tensor) -> None:
         """Give a basis that was built on the meta device its buffers, which no state holds."""
@@ -48,7 +48,7 @@ class KernelBasis(Basis):
 
     def __setattr__(self, name: str, value: Any) -> None:
         """Loaders such as Hugging Face's build on the meta device, and then hand each buffer bare memory."""
-        held = self.__dict__.get("_buffers", {}).get(name)
+        held = buffers_of(self).get(name)
         super().__setattr__(name, value)
         if held is not None and held.is_meta and not any(buffer.is_meta for buffer in self.buffers()):
             self.materialise(value)

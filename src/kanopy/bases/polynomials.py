@@ -9,6 +9,7 @@ from torch import Tensor
 
 from kanopy.bases.kernel_basis import Array, KernelBasis
 from kanopy.checks import checked_range, whole_number
+from kanopy.compat.torch import buffers_of
 from kanopy.kernels import Expansion, Recurrence
 
 MAX_DEGREE = 64
@@ -38,7 +39,7 @@ class _Polynomials(KernelBasis):
         return {"steps": steps, "frame": np.array([(low + high) / 2, 2 / (high - low), self.squash])}
 
     def expansion(self) -> Expansion:
-        buffers: Any = self._buffers
+        buffers = buffers_of(self)
         return Recurrence(self.size, buffers["steps"], buffers["frame"])
 
     def sample_points(self) -> Tensor:

@@ -35,9 +35,9 @@ class ReLUBasis(GridBasis):
         super().__init__(grid, degree, domain, knots)
         self.trainable = bool(trainable)
         if self.trainable:
-            self._make_ends(len(self.knots))
+            self.make_ends(len(self.knots))
 
-    def _make_ends(self, inputs: int) -> None:
+    def make_ends(self, inputs: int) -> None:
         self.starts, self.ends = (Parameter(self.knots.new_empty(inputs, self.size)) for _ in range(2))
         self.reset_parameters()
 
@@ -51,7 +51,7 @@ class ReLUBasis(GridBasis):
     def for_layer(self, inputs: int) -> Self:
         basis = super().for_layer(inputs)
         if self.trainable and len(self.starts) != inputs:
-            basis._make_ends(inputs)
+            basis.make_ends(inputs)
         return basis
 
     def for_inputs(self, inputs: Sequence[int]) -> Self:

@@ -11,10 +11,11 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from kanopy.compat.torch import bare_apply, is_transformed
 from kanopy.kernels import reference
 from kanopy.kernels.edges import Edges, Operands
 from kanopy.kernels.engines import engine
-from kanopy.kernels.expansions import Bumps, Table
+from kanopy.kernels.expansions import Bumps, Table, tensors_of
 
 Part = Literal["output", "weights", "input"]
 Gradients = tuple[Tensor | None, ...]
@@ -33,26 +34,19 @@ def are_plain(tensors: Iterable[Tensor | None]) -> bool:
     return _PLAIN.issuperset(map(type, tensors))
 
 
-def is_transformed(tensor: Tensor) -> bool:
-    """Whether torch.func, forward mode or a tracer needs to see each operation, which a kernel would hide."""
-    return (
-        type(tensor) not in _PLAIN
-        or torch._C._are_functorch_transforms_active()
-        or torch._C._functorch.is_legacy_batchedtensor(tensor)
-        or torch.autograd.forward_ad._current_level >= 0
-        or torch._C._get_tracing_state() is not None
-    )
+def needs_reference(tensor: Tensor) -> bool:
+    """A kernel would hide its operations from a subclass, a transform or a tracer."""
+    return type(tensor) not in _PLAIN or is_transformed(tensor)
 
 
 def first_gradients(edges: Edges, operands: Gradients, needed: tuple[bool, ...]) -> Gradients:
     """Gradients of the plain output in x, coefficients, base weight and bias, and then in the ends of bumps."""
     gradients = engine(edges.engine).backward(edges, operands, needed[0], needed[1] or needed[2], needed[3])
-    basis: Any = edges.basis
     for parameter, is_needed in enumerate(needed[4:], start=1):
         gradient = None
         if is_needed:
             by_function = engine(edges.engine).backward(edges, operands, False, True, by_parameter=parameter)[1]
-            gradient = (by_function * operands[1]).sum(-1).sum_to_size(basis[parameter].shape)
+            gradient = (by_function * operands[1]).sum(-1).sum_to_size(tensors_of(edges.basis)[parameter - 1].shape)
         gradients += (gradient,)
     return gradients
 
@@ -77,7 +71,7 @@ class _Partial(torch.autograd.Function):
     def backward(ctx: Any, *incoming: Any) -> Gradients:
         saved, needed, (edges, part) = ctx.saved_tensors, ctx.needs_input_grad, ctx.request
         has_graph = torch.is_grad_enabled()
-        is_hidden = is_transformed(incoming[0]) or (part == "weights" and edges.base and is_transformed(incoming[1]))
+        is_hidden = needs_reference(incoming[0]) or (part == "weights" and edges.base and needs_reference(incoming[1]))
         if is_hidden or (has_graph and not isinstance(edges.basis, Table)):
             return *_through_reference(edges, part, saved, needed, incoming), None
         if part == "output" and edges.order == 0 and not has_graph:  # ordinary training: one fused pass
@@ -93,8 +87,7 @@ class _Partial(torch.autograd.Function):
         return *_other_partials(edges, part, operands, needed), None
 
 
-# Function.apply adds only checks for torch.func, which never gets here, and they cost a small layer 3 microseconds.
-_apply = super(torch.autograd.Function, _Partial).apply
+_apply = bare_apply(_Partial)  # torch.func never gets here
 
 
 def _other_partials(edges: Edges, part: Part, operands: Operands, needed: tuple[bool, ...]) -> Gradients:

@@ -1,17 +1,17 @@
 """Chooses, for each call, between the kernels and the reference."""
 
 import os
-from typing import Any
 
 import torch
 from torch import Tensor
 
+from kanopy.compat.torch import is_in_func_transform
 from kanopy.kernels import autograd, compiled, ramps, reference
 from kanopy.kernels.cpu import launch
 from kanopy.kernels.cpu.job import GRAM_CHUNK
 from kanopy.kernels.edges import Edges, Operands
 from kanopy.kernels.engines import engine
-from kanopy.kernels.expansions import EXPANSIONS, Recurrence, Table
+from kanopy.kernels.expansions import EXPANSIONS, Recurrence, Table, tensors_of
 
 BACKENDS = ("auto", "reference", "numba", "torch", "triton")
 _KINDS = frozenset(EXPANSIONS.values())
@@ -43,8 +43,8 @@ def _check_memory(edges: Edges, operands: Operands) -> None:
     """The kernels follow raw addresses, so they get only tensors whose layout has been checked."""
     x, coefficients, base_weight, bias, _, _ = operands
     assert coefficients is not None
-    basis: Any = edges.basis
-    inputs, outputs, dtype, table = x.shape[1], coefficients.shape[-1], x.dtype, basis[-1]
+    basis, tensors = edges.basis, tensors_of(edges.basis)
+    inputs, outputs, dtype, table = x.shape[1], coefficients.shape[-1], x.dtype, tensors[-1]
     if not (
         coefficients.shape == (inputs, basis.size, outputs)
         and (edges.base is None if base_weight is None else edges.base and base_weight.shape == (inputs, outputs))
@@ -58,7 +58,7 @@ def _check_memory(edges: Edges, operands: Operands) -> None:
             f"a basis of {basis.size} functions and base={edges.base!r}"
         )
     is_cpu = x.is_cpu  # far quicker to read than a device
-    for tensor in coefficients, base_weight, bias, basis[1], table:
+    for tensor in coefficients, base_weight, bias, tensors[0], table:
         if tensor is not None and not (
             tensor.dtype is dtype and (tensor.is_cpu if is_cpu else tensor.device == x.device)
         ):
@@ -80,9 +80,9 @@ def sum_edges(edges: Edges, operands: Operands, backend: str = "auto") -> Tensor
         if torch.compiler.is_exporting() and torch.onnx.is_in_onnx_export():
             return ramps.output(edges, operands)
         # An exported program must run without this package, and torch.func cannot see into an operator.
-        in_plain_torch = torch.compiler.is_exporting() or torch._C._are_functorch_transforms_active()
+        in_plain_torch = torch.compiler.is_exporting() or is_in_func_transform()
         return reference.output(edges, operands) if in_plain_torch else compiled.sum_edges(edges, operands)
-    if autograd.is_transformed(x) or not autograd.are_plain((*operands, *edges.basis[1:])):
+    if autograd.needs_reference(x) or not autograd.are_plain((*operands, *edges.basis[1:])):
         return reference.output(edges, operands)
     if torch.is_grad_enabled():
         return autograd.differentiable(edges, "output", operands)

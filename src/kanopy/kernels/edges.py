@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from kanopy.kernels.base_terms import base_term
-from kanopy.kernels.expansions import Expansion, Features, Table
+from kanopy.kernels.expansions import Bumps, Expansion, Features, Table
 from kanopy.kernels.stencils import Stencil
 
 
@@ -37,11 +37,14 @@ class Edges(NamedTuple):
         return self._replace(basis=slopes, order=self.order + 1, before=self)
 
     def by_parameter(self, place: int) -> "Edges":
-        """Each function's derivative in its own parameter, which is this field of the basis."""
-        basis: Any = self.basis
+        """Each bump's derivative in its own start, which is field 1 of the basis, or in its end."""
+        basis = self.basis
+        assert isinstance(basis, Bumps)
 
         def slopes(x: Tensor) -> Tensor:
-            return _slope(lambda values: basis._replace(**{basis._fields[place]: values}).features(x), basis[place])
+            if place == 1:
+                return _slope(lambda starts: basis._replace(starts=starts).features(x), basis.starts)
+            return _slope(lambda ends: basis._replace(ends=ends).features(x), basis.ends)
 
         return self._replace(basis=Features(basis.size, slopes))
 

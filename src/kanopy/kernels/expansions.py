@@ -90,3 +90,8 @@ class Features(NamedTuple):
 
 Expansion = Table | Recurrence | Bumps | Features
 EXPANSIONS: dict[str, Any] = {kind.__name__: kind for kind in (Table, Recurrence, Bumps)}
+
+
+def tensors_of(expansion: Expansion) -> tuple[Tensor, ...]:
+    """Of one that has a kernel."""
+    return expansion[1:]  # type: ignore[return-value]

@@ -10,6 +10,7 @@ from torch import Tensor
 from kanopy.arrays import as_tensor, column_names, select_columns
 from kanopy.bases import Basis
 from kanopy.checks import distinct_names, whole_number
+from kanopy.compat.torch import buffers_of
 from kanopy.functions import Function
 from kanopy.network.edited_layer import Edit, EditedLayer
 from kanopy.network.products import multiply, read_widths, sums_of_nodes
@@ -95,12 +96,12 @@ class KAN(torch.nn.Module):
     def _scaled_inputs(self, x: Tensor) -> Tensor:
         if x.shape[-1:] != (self.widths[0],):
             raise ValueError(f"the model takes {self.widths[0]} columns, but the input has shape {tuple(x.shape)}")
-        buffers: Any = self._buffers  # much quicker to read than a module's attributes
+        buffers = buffers_of(self)
         scaled, dtype = (x - buffers["input_shift"]) / buffers["input_scale"], buffers["input_shift"].dtype
         return scaled if scaled.dtype == dtype else scaled.to(dtype)  # narrowed last, so a large offset costs nothing
 
     def raw_outputs(self, nodes: Tensor) -> Tensor:
-        buffers: Any = self._buffers
+        buffers = buffers_of(self)
         return torch.addcmul(buffers["output_shift"], nodes, buffers["output_scale"])
 
     def nodes(self, x: Tensor) -> list[Tensor]:

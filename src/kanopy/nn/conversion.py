@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from kanopy.bases import Basis
+from kanopy.compat.torch import children_of, has_forward_hooks
 from kanopy.nn.attention import KANMultiheadAttention
 from kanopy.nn.convolution import KANConv1d, KANConv2d, KANConv3d
 from kanopy.nn.edge_layer import EdgeLayer
@@ -52,7 +53,7 @@ def kanify(model: nn.Module, layers: str | Sequence[str] | None = None, basis: B
         if modules[name] not in replaced:
             replaced[modules[name]] = _converted(modules[name], basis).train(modules[name].training)
     for parent in list(holder.modules()):
-        for name, child in list(parent._modules.items()):
+        for name, child in list(children_of(parent).items()):
             if child in replaced:
                 setattr(parent, name, replaced[child])
     _leave_fused_paths(holder)
@@ -70,7 +71,7 @@ def _obstacle(module: Any, owners: Counter[Any]) -> str | None:
         return f"a {type(module).__name__}, not a plain Linear, Conv or MultiheadAttention"
     if any(owners[parameter] > 1 for parameter in module.parameters()):
         return "tied to another module's weights"
-    if module._forward_hooks or module._forward_pre_hooks:
+    if has_forward_hooks(module):
         return "changed by a hook"
     if isinstance(module, nn.MultiheadAttention) and (module.bias_k is not None or module.add_zero_attn):
         return "attention with add_bias_kv or add_zero_attn"

@@ -9,6 +9,7 @@ from torch.nn import Parameter
 
 from kanopy.bases import Basis, BSpline, GridBasis, KernelBasis
 from kanopy.checks import one_of
+from kanopy.compat.torch import children_of, is_autocast_anywhere, parameters_of
 from kanopy.kernels import BACKENDS, BASE_TERMS, Edges, Operands, sum_edges
 from kanopy.nn.initialisers import INITS, initial_weights
 
@@ -81,37 +82,30 @@ class EdgeLayer(torch.nn.Module):
         return self.coefficients.shape[0] * self.coefficients.shape[2]
 
     def edges(self) -> Edges:
-        basis: Any = self._modules["basis"]
-        return Edges(basis.expansion(), self.base)
+        return Edges(children_of(self)["basis"].expansion(), self.base)
 
     def weights(self) -> tuple[Tensor, Tensor | None, Tensor | None]:
         """The coefficients times the spline weight, the base weight and the bias."""
-        held: Any = self._parameters
-        try:  # a module's attributes are slow to read, so go round them, unless a parametrisation has taken one over
-            coefficients, spline, base, bias = (
-                held["coefficients"],
-                held["spline_weight"],
-                held["base_weight"],
-                held["bias"],
-            )
+        held = parameters_of(self)
+        try:  # unless a parametrisation has taken one over
+            coefficients, spline = held["coefficients"], held["spline_weight"]
+            base, bias = held["base_weight"], held["bias"]
         except KeyError:
             coefficients, spline, base, bias = self.coefficients, self.spline_weight, self.base_weight, self.bias
         return coefficients if spline is None else coefficients * spline.unsqueeze(1), base, bias
 
     def sum_edges(self, edges: Edges, operands: Operands) -> Tensor:
         x = operands.x
-        if x.element_size() >= 4 and not torch._C._is_any_autocast_enabled():
+        if x.element_size() >= 4 and not is_autocast_anywhere():
             return sum_edges(edges, operands, self.backend)
         # Half precision cannot place x within a fine grid, nor sum the large terms that cancel in a slope or a
         # tangent. So work in float32, and narrow the result as torch's layers would.
         device = x.device.type
         is_cast = x.dtype != torch.float64 and not x.is_meta and torch.is_autocast_enabled(device)
-        widened: Any = (
-            operand.float() if operand is not None and operand.dtype in _HALVES else operand for operand in operands
-        )
+        widened = (part.float() if part is not None and part.dtype in _HALVES else part for part in operands)
         dtype = torch.get_autocast_dtype(device) if is_cast else x.dtype
         with torch.autocast(device, enabled=False) if is_cast else nullcontext():
-            return sum_edges(edges, Operands(*widened), self.backend).to(dtype)
+            return sum_edges(edges, Operands._make(widened), self.backend).to(dtype)
 
     def set_curves(self, basis: Basis, coefficients: Tensor) -> None:
         """Give the edges another basis. Their parameters stay the same objects, which an optimiser may hold."""

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
+from kanopy.compat.torch import replace_tensors
 from kanopy.serialization.kinds import (
     MissingFunctionError,
     UnknownKindError,
@@ -157,6 +158,8 @@ def _empty_model(header: dict[str, Any], tensors: dict[str, Tensor], functions: 
         if name not in tensors or tensors[name].shape != parameter.shape:
             raise ValueError(f"it lacks a tensor {name} of shape {tuple(parameter.shape)}")
     dtype = _DTYPES[header["dtype"] or "float64"]
-    return model.train(header["training"])._apply(
-        lambda meta: torch.empty(meta.shape, dtype=dtype if meta.is_floating_point() else meta.dtype, device="cpu")
-    )
+
+    def allocated(meta: Tensor) -> Tensor:
+        return torch.empty(meta.shape, dtype=dtype if meta.is_floating_point() else meta.dtype, device="cpu")
+
+    return replace_tensors(model.train(header["training"]), allocated)

@@ -150,13 +150,14 @@ def _read_text(
     _check_width(path, len(names := opening[header]))
     reader, rows, longest = _split(chain(lines, rest, ["\n"]), separator), {}, 0
     needed = max(place for place, name in enumerate(names, 1) if name.strip())
+    padding = [""] * (len(names) - needed)
     for number, row in islice(enumerate(reader, 1), header, None):
         is_comment = row and not needed <= len(row) <= len(names) and re.match(r"#(?!\d|N/A)|```", row[0])
         if not is_comment and any(map(str.strip, row)):
             longest = longest or max(len(row), len(names))  # every row may end in a spare separator
             if not needed <= len(row) <= longest or "".join(row[len(names) :]).strip():
                 raise ValueError(f"{path}, line {reader.line_num}: row {number} has {len(row)} cells, not {needed}")
-            rows[number] = row if len(row) == len(names) else (row + [""] * len(names))[: len(names)]
+            rows[number] = (*row, *padding)[: len(names)]  # unlike lists, tuples of text cost the collector nothing
     if rows and row:  # the empty line at the end went into a cell
         raise ValueError(f"{path}: a quote in row {number} is never closed")
     # The names may stand in a comment, as NumPy writes them. "#", "#id" and "# of rooms" are names as they are.

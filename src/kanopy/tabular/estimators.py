@@ -11,7 +11,7 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from kanopy.arrays import column_names, default_names
 from kanopy.checks import whole_number
@@ -111,7 +111,12 @@ class KANEstimator(BaseEstimator):
         frame = self._frame(x, reset=True)
         if frame.shape[1] > MAX_FEATURES:
             raise ValueError(f"X has {frame.shape[1]} columns; the limit is {MAX_FEATURES}")
-        weights = _check_sample_weight(sample_weight, np.empty((len(frame), 1)), ensure_non_negative=True)
+        weights = np.ones(len(frame)) if sample_weight is None else sample_weight
+        weights = np.full(len(frame), weights) if np.isscalar(weights) else weights
+        weights = check_array(weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+        if weights.shape != (len(frame),):
+            raise ValueError(f"sample_weight must have shape {(len(frame),)}, but has shape {weights.shape}")
+        check_non_negative(weights, "sample_weight")
         if np.count_nonzero(weights) < 2:
             raise ValueError("fitting needs two rows with a weight above zero, but got 1 sample or none")
         return frame, weights

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kanopy.kernels.cpu.caching import cached_njit
+from kanopy.compat.numba import cached_njit
 
 Array = NDArray[np.float64]
 Codes = NDArray[np.int64]

@@ -10,9 +10,8 @@ from typing import Any
 
 from numba import types
 from numba.core import event
-from numba.core.registry import cpu_target
 
-from kanopy.kernels.cpu.caching import cached_cfunc
+from kanopy.compat.numba import cached_cfunc, target
 from kanopy.kernels.cpu.job import Schedule, Variant
 from kanopy.kernels.cpu.primitives.language import LOCATOR, OPTIONS, read_job
 from kanopy.kernels.cpu.primitives.simd import Pointer, claim
@@ -34,7 +33,7 @@ _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__f
 @cache
 def vector_registers() -> tuple[int, int]:
     """The number of vector registers on the machine that Numba compiles for, and the bytes in each."""
-    triple, _, features = cpu_target.target_context.codegen().magic_tuple()
+    triple, _, features = target()
     if "+avx512f" in features:
         return 32, 64
     if "+avx" in features:

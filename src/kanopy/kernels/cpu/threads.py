@@ -15,6 +15,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from kanopy.compat.torch import openmp_parallel
 from kanopy.kernels.cpu.job import Job, Schedule
 
 _SIZES = Job._fields.index("x")
@@ -23,9 +24,7 @@ _TENSORS = len(Job._fields) - _SIZES
 _PACKERS = [struct.Struct(f"16x2q{8 + 8 * _SIZES}s{n}q{8 * (_TENSORS - n)}x").pack_into for n in range(_TENSORS + 1)]
 _LEAST_CYCLES_A_THREAD = 20_000  # about what it costs to wake one
 
-_parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
-if _parallel is not None:
-    _parallel.argtypes, _parallel.restype = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint], None
+_parallel = openmp_parallel()
 _is_forked = False
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import LayerNorm, Module
-from torch.nn.modules.batchnorm import _BatchNorm
+from torch.nn import Conv1d, Conv2d, Conv3d, LayerNorm, Linear, Module, RMSNorm
 
+from kanopy.compat.torch import BatchNorm
 from kanopy.network import KAN
 from kanopy.nn import EdgeLayer
 from kanopy.store import checksum_of
@@ -74,10 +74,21 @@ def of_model(model: Module, global_seed: int | None) -> int:
 
 
 def _shows_training(module: Module) -> bool:
-    """These start with biases of zero. A layer from `kanify` takes its bias over, but starts with no curves."""
-    if isinstance(module, EdgeLayer):
+    """Whether it holds weights that no usual start would give it."""
+    if isinstance(module, EdgeLayer):  # one from `kanify` takes its bias over, but starts with no curves
         return module.bias is not None and bool(module.bias.any() and module.coefficients.any())
-    return isinstance(module, LayerNorm | _BatchNorm) and module.bias is not None and bool(module.bias.any())
+    if isinstance(module, LayerNorm | RMSNorm | BatchNorm):
+        return any(map(_varies, module.parameters()))
+    if isinstance(module, Linear | Conv1d | Conv2d | Conv3d) and module.weight.numel():
+        # torch draws within this bound, and a script's own start nearly always sets the bias to a constant.
+        bound = (1 + torch.finfo(module.weight.dtype).eps) * module.weight[0].numel() ** -0.5
+        is_outside = any(parameter.abs().max() > bound for parameter in module.parameters())
+        return is_outside and (module.bias is None or _varies(module.bias))
+    return False
+
+
+def _varies(weights: Tensor) -> bool:
+    return bool(weights.any() if weights.numel() == 1 else weights.min() < weights.max())
 
 
 def _sample(task: Task) -> Batch:

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.nn.modules.batchnorm import _BatchNorm
-from torch.nn.modules.dropout import _DropoutNd
 
 from kanopy.checks import one_of
+from kanopy.compat.torch import BatchNorm, Dropout
 from kanopy.devices import has_float64
 from kanopy.network import KAN, movable_layers
 from kanopy.training.objective.data import Rows
@@ -49,7 +48,7 @@ def choose_optimizer(optimizer: Any, task: Task, grids: Sequence[int]) -> Optimi
 def _has_training_mode(module: Any) -> bool:
     """Recurrent and attention layers, torch's and ours, hold their dropout as a number."""
     rate = getattr(module, "dropout", 0)
-    return isinstance(module, _BatchNorm | _DropoutNd) or (isinstance(rate, float) and rate > 0)
+    return isinstance(module, BatchNorm | Dropout) or (isinstance(rate, float) and rate > 0)
 
 
 def could_memorise(task: Task, method: Optimizer, grids: Sequence[int]) -> bool:

@@ -4,9 +4,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core.imputils import lower_constant
-from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import (
+    infer_getattr,
     intrinsic,
     lower_getattr_generic,
     models,
@@ -15,10 +14,11 @@ from numba.extending import (
     typeof_impl,
 )
 
+from kanopy.compat.numba import NO_ALLOCATION, AttributeTemplate, lower_constant
 from kanopy.kernels.cpu.job import Job, Variant
 from kanopy.kernels.cpu.primitives.simd import VectorType
 
-OPTIONS = {"error_model": "numpy", "_nrt": False}  # no exceptions and no allocation
+OPTIONS = {"error_model": "numpy", **NO_ALLOCATION}  # no exceptions
 inlined = register_jitable(forceinline=True, no_cfunc_wrapper=True, **OPTIONS)
 
 _JOB = types.NamedUniTuple(types.int64, len(Job._fields), Job)

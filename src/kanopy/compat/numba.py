@@ -1,4 +1,4 @@
-"""Numba's cache on disk, made safe against a crash, a full disk and a folder that cannot be written."""
+"""Numba's private interfaces: its target, parts of its typing, and a cache that survives a crash or a full disk."""
 
 import pickle
 import zlib
@@ -8,7 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import caching, ccallback, sigutils
+from numba.core import caching, ccallback, imputils, registry, sigutils
+from numba.core.typing import templates
+
+AttributeTemplate, lower_constant = templates.AttributeTemplate, imputils.lower_constant
+NO_ALLOCATION = {"_nrt": False}  # an option of the compiler
+
+
+def target() -> tuple[str, str, str]:
+    """The triple, the processor and its features."""
+    return registry.cpu_target.target_context.codegen().magic_tuple()
 
 
 class _CheckedFiles(caching.IndexDataCacheFile):
