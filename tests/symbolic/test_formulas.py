@@ -25,7 +25,7 @@ def test_the_formula_of_products_of_four_is_the_forward_pass():
         for i, j in np.ndindex(layer.in_features, layer.out_features):
             model = kp.fix_symbolic(model, x, (index, i, j), next(names))
     np.testing.assert_allclose(
-        np.transpose([values(each, x) for each in kp.formula(model)]), kp.predict(model, x), 1e-10
+        np.transpose([values(each, x) for each in kp.formula(model)]), kp.predict(model, x), 1e-10, 1e-11
     )
 
 

@@ -11,8 +11,8 @@ from support import uniform
 
 import kanopy as kp
 from kanopy import KANClassifier, KANRegressor
-from kanopy.tabular.networks import ensemble_training
 from kanopy.tabular.networks.ensemble import Ensemble, split
+from kanopy.training.optimizers import fused_adamw
 
 BY_CHANCE = {"check_sample_weight_equivalence_on_dense_data": "batches are drawn at random, so equal only on average"}
 
@@ -156,14 +156,14 @@ def test_a_saved_estimator_is_the_same(tmp_path, kind):
 
 
 def test_ctrl_c_stops_the_caller_but_leaves_a_model(monkeypatch):
-    step, calls = ensemble_training.adamw, iter(range(200, -1, -1))
+    step, calls = fused_adamw.adamw, iter(range(200, -1, -1))
 
     def interrupted(*arguments, **options):
         if not next(calls):
             raise KeyboardInterrupt
         step(*arguments, **options)
 
-    monkeypatch.setattr(ensemble_training, "adamw", interrupted)
+    monkeypatch.setattr(fused_adamw, "adamw", interrupted)
     model, x = KANRegressor(random_state=0), uniform(200, 2)
     with pytest.raises(KeyboardInterrupt):
         model.fit(x, x[:, 0])

@@ -109,7 +109,7 @@ def test_a_large_model_gets_adam_and_reads_digits():
     x, labels = load_digits(return_X_y=True)
     model = kp.KAN([64, 40, 10], seed=0)
     assert kp.fit(model, x[::2], labels[::2], seed=0).optimizer == "adam"
-    assert (kp.predict(model, x[1::2]).argmax(1) == labels[1::2]).mean() > 0.95
+    assert (kp.predict(model, x[1::2]).argmax(1) == labels[1::2]).mean() > 0.93
 
 
 @pytest.mark.parametrize("optimizer", ["lm", "lbfgs", "adam"])

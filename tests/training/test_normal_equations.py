@@ -5,8 +5,10 @@ from support import every_basis, uniform
 from torch.testing import assert_close
 
 import kanopy as kp
+from kanopy.training.kan.feeder import KANFeeder
+from kanopy.training.kan.jacobian import RowEquations
 from kanopy.training.objective import linearisation
-from kanopy.training.objective.data import Feeder, read_data
+from kanopy.training.objective.data import read_data
 from kanopy.training.objective.losses import CrossEntropy, SquaredError
 
 
@@ -24,7 +26,7 @@ def test_squared_error_with_weights_frozen_parts_and_several_chunks(basis, backe
     model.layers[1].coefficients.requires_grad_(False)
     model.output_scale.copy_(torch.tensor([2, 0.5]))
     x, y, weights = torch.tensor(uniform(300, 3)), torch.tensor(uniform(300, 2, 1)), torch.rand(300).double()
-    gram, gradient = linearisation.RowEquations(model, read_data(Feeder(model), x, y, weights), SquaredError())()
+    gram, gradient = RowEquations(model, read_data(KANFeeder(model), x, y, weights), SquaredError())()
     jacobian, weights = dense_jacobian(model, x), weights / weights.mean()
     assert_close(gram, torch.einsum("r,rop,roq->pq", weights, jacobian, jacobian).triu())
     assert_close(gradient, torch.einsum("r,rop,ro->p", weights, jacobian, model(x).detach() - y))
@@ -36,7 +38,7 @@ def test_cross_entropy_gives_the_fisher_matrix():
         torch.tensor(uniform(30, 2)),
         torch.arange(30) % 4,
     )
-    gram, gradient = linearisation.RowEquations(model, read_data(Feeder(model), x, labels), CrossEntropy())()
+    gram, gradient = RowEquations(model, read_data(KANFeeder(model), x, labels), CrossEntropy())()
     jacobian, chances = dense_jacobian(model, x), model(x).detach().softmax(1)
     curvature = chances.diag_embed() - chances[:, :, None] * chances[:, None]
     assert_close(gram, (jacobian.mT @ curvature @ jacobian).sum(0).triu())

@@ -8,7 +8,7 @@ from kanopy.network.edited_layer import EditedLayer
 from kanopy.network.growth import deepen, widen
 from kanopy.network.kan import KAN
 from kanopy.network.knots import PLACEMENTS
-from kanopy.network.named_edges import named_curve
+from kanopy.network.named_edges import NamedEdges, named_curve
 from kanopy.network.parts import LayerParts, Named
 from kanopy.network.pruning import prune, remove_edge, remove_node
 from kanopy.network.refinement import checked_grids, movable_layers, move_curves, move_knots, refine
@@ -22,6 +22,7 @@ __all__ = [
     "EditedLayer",
     "LayerParts",
     "Named",
+    "NamedEdges",
     "Place",
     "Summary",
     "Units",

@@ -172,10 +172,6 @@ class KAN(torch.nn.Module):
             rows if rows.is_floating_point() else rows.to(torch.float64 if rows.element_size() > 2 else torch.float32)
         )
 
-    def learn_names(self, x: Any) -> None:
-        """Take the names of a DataFrame's columns, unless the inputs have names already."""
-        self.input_names = self.input_names or column_names(x)
-
     def config(self) -> dict[str, Any]:
         first = self.layers[0]
         edits = [layer.edits() if isinstance(layer, EditedLayer) else None for layer in self.layers]

@@ -150,3 +150,10 @@ def _refill(parameter: Parameter, values: Tensor) -> None:
     elif values.shape != parameter.shape:  # a subclass keeps more than its data
         torch.utils.swap_tensors(parameter, Parameter(parameter.new_empty(values.shape), parameter.requires_grad))
     parameter.detach().copy_(values.detach())
+
+
+def trainable_layers(model: torch.nn.Module) -> list[EdgeLayer]:
+    """The layers whose curves are trained. Curves within a layer, such as a frozen edge's, are its own affair."""
+    if isinstance(model, EdgeLayer):
+        return [model] if model.coefficients.requires_grad else []
+    return list(dict.fromkeys(layer for child in model.children() for layer in trainable_layers(child)))

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from kanopy.pde.equations import Array
 from kanopy.pde.residuals import Block, Evaluation, Trial
-from kanopy.training import NormalEquations, Objective, Score, Smoothing
+from kanopy.training import GivesJacobian, NormalEquations, Score, Smoothing
 
 _ROWS_AT_ONCE = 8192
 
@@ -30,7 +30,7 @@ def loss(trial: Trial, blocks: list[Block]) -> float:
     return np.inf if np.isnan(total) else total
 
 
-class LeastSquares(Objective):
+class LeastSquares(GivesJacobian):
     def __init__(self, trial: Trial, blocks: list[Block], smoothing: Smoothing) -> None:
         self.trial, self.smoothing = trial, smoothing
         self.blocks = [chunk for block in blocks for chunk in block.chunks(_ROWS_AT_ONCE)]

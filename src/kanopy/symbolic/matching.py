@@ -1,7 +1,7 @@
 """Fitting c * f(a*x + b) + d to a sampled curve, for many functions f at once.
 
 x is first mapped onto [-1, 1], so the scales and frequencies that are tried follow from the data. c and d are linear,
-which leaves a search over the shape (a, b and any exponent): a grid, and then damped Gauss-Newton steps.
+which leaves a search over the shape (a, b and any exponent): a grid, and then Levenberg-Marquardt steps.
 """
 
 import math
@@ -9,10 +9,12 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from kanopy.functions import Function
+from kanopy.training.optimizers.damping import Damping, is_exhausted
 
 POINTS = 160  # of a curve, to pass in
 _STARTS = 3  # polished for each function
@@ -73,9 +75,8 @@ def _errors(function: Function, shapes: Tensor, t: Tensor, target: Tensor) -> Te
     errors = _regress(_values(function, shapes, t), target)[1].square().mean(-1).sqrt().nan_to_num(math.inf, math.inf)
     if function.denominator is None:
         return errors
-    low, high = function.denominator(shapes[..., :1] * torch.linspace(-1, 1, 41).to(t) + shapes[..., 1:2]).aminmax(
-        dim=-1
-    )
+    arguments = shapes[..., :1] * torch.linspace(-1, 1, 41).to(t) + shapes[..., 1:2]
+    low, high = function.denominator(arguments).aminmax(dim=-1)
     return errors.where(low * high > 0, math.inf)
 
 
@@ -115,7 +116,7 @@ def _polished(functions: Sequence[Function], shapes: Tensor, t: Tensor, target: 
     """Shapes are (functions, starts, 3)."""
     nudges = _NUDGE * torch.eye(4, dtype=t.dtype, device="cpu")[:, 1:]
 
-    def linearise(at: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def linearise(at: Tensor) -> Sequence[Tensor]:
         nearby = at.unsqueeze(2) + nudges
         values = torch.stack([_values(*pair, t) for pair in zip(functions, nearby, strict=True)])
         residuals = _regress(values, target)[1]
@@ -123,16 +124,16 @@ def _polished(functions: Sequence[Function], shapes: Tensor, t: Tensor, target: 
         residual = residuals[:, :, 0].unsqueeze(-1)
         return residual.square().sum(2, keepdim=True).nan_to_num(math.inf), jacobian @ jacobian.mT, jacobian @ residual
 
-    state, damping = linearise(shapes), t.new_full((*shapes.shape[:2], 1, 1), 1e-3)
+    state, damping = linearise(shapes), Damping(np.full((*shapes.shape[:2], 1, 1), 1e-3))
     for _ in range(_STEPS):
-        loss, gram, gradient = state
-        scale = gram.diagonal(0, 2, 3).amax(-1)[..., None, None] + 1e-12
-        step = torch.linalg.solve_ex(gram + damping * scale * torch.eye(3).to(gram), gradient.nan_to_num(0)).result
-        trial = linearise(shapes - step.squeeze(-1))
-        is_better = trial[0] < loss * (1 - 1e-9)
+        loss, gram, gradient = state[0], state[1], state[2].nan_to_num(0)
+        added = torch.from_numpy(damping.value.clip(1e-9, 1e9)) * (gram.amax((2, 3), keepdim=True) + 1e-12)
+        step = torch.linalg.solve_ex(gram + added * torch.eye(3).to(gram), gradient).result
+        trial, promised = linearise(shapes - step.squeeze(-1)), (step.mT @ (added * step + gradient)).numpy()
+        gain = np.where(is_exhausted(promised, loss.numpy()), 0, (loss - trial[0]).numpy())
+        is_better = torch.from_numpy(damping.accepts(gain, promised))
         shapes = shapes - step.where(is_better, 0).squeeze(-1)
-        loss, gram, gradient = (new.where(is_better, old) for new, old in zip(trial, state, strict=True))
-        state, damping = (loss, gram, gradient), (damping * torch.where(is_better, 0.2, 8.0)).clamp(1e-9, 1e9)
+        state = [new.where(is_better, old) for new, old in zip(trial, state, strict=True)]
     return shapes
 
 

@@ -3,10 +3,11 @@
 from kanopy.training.fitting import fit
 from kanopy.training.monitoring.history import History
 from kanopy.training.monitoring.progress import status_bar
+from kanopy.training.objective.abilities import GivesJacobian
 from kanopy.training.objective.evidence import begin_stage
 from kanopy.training.objective.linearisation import NormalEquations
 from kanopy.training.objective.smoothing import Smoothing
-from kanopy.training.objective.task import Objective, Score
+from kanopy.training.objective.task import Score
 from kanopy.training.optimizers.adam import Adam
 from kanopy.training.optimizers.lbfgs import LBFGS
 from kanopy.training.optimizers.levenberg_marquardt import LevenbergMarquardt
@@ -19,10 +20,10 @@ from kanopy.training.runtime.seeding import seeded
 __all__ = [
     "LBFGS",
     "Adam",
+    "GivesJacobian",
     "History",
     "LevenbergMarquardt",
     "NormalEquations",
-    "Objective",
     "Score",
     "Smoothing",
     "TorchOptimizer",

@@ -11,14 +11,17 @@ from torch.nn import Module
 from torch.utils.data import DataLoader, DistributedSampler
 
 from kanopy.checks import non_negative, one_of, whole_number
-from kanopy.network import KAN, PLACEMENTS, checked_grids, movable_layers
+from kanopy.network import PLACEMENTS, checked_grids
 from kanopy.nn import EdgeLayer
+from kanopy.training.dispatch import interface_of
 from kanopy.training.monitoring.checkpoint import Checkpoint
 from kanopy.training.monitoring.history import History
 from kanopy.training.monitoring.identity import chosen_seed, schedule_of
-from kanopy.training.monitoring.monitor import Callback, Monitor, copy_state
+from kanopy.training.monitoring.monitor import Callback, EarlyStopping, Monitor, copy_state
 from kanopy.training.monitoring.progress import progress_bar
-from kanopy.training.objective.data import Data, Feeder, Rows, hold_out, read_data
+from kanopy.training.objective.abilities import GivesJacobian, HasKnots
+from kanopy.training.objective.data import Data, Rows, hold_out, read_data
+from kanopy.training.objective.feeder import Feeder
 from kanopy.training.objective.losses import Loss, choose_loss
 from kanopy.training.objective.smoothing import Smoothing
 from kanopy.training.objective.sparsity import Sparsity
@@ -37,14 +40,14 @@ def fit(
     *,
     validation: Any = None,
     weights: Any = None,
-    loss: str | Callable[[Tensor, Tensor], Tensor] = "auto",
+    loss: str | Loss | Callable[[Tensor, Tensor], Tensor] = "auto",
     optimizer: str | Optimizer | Callable[..., torch.optim.Optimizer] = "auto",
     grids: Sequence[int] | None = None,
     knots: str = "auto",
     smoothing: float | str = "auto",
     sparsity: float = 0.0,
     adapt: bool = True,
-    patience: int | None = 20,
+    patience: int | EarlyStopping | None = 20,
     callback: Callback | None = None,
     progress: bool | None = None,
     seed: int | None = None,
@@ -86,12 +89,12 @@ def fit(
     >>> history.status, history.train_loss[-1] < 1e-7
     ('converged', True)
     """
-    feeder = Feeder(model)
-    grids = _grids_to_take(model, grids, one_of("knots", knots, PLACEMENTS), adapt)
-    patience = None if patience is None else whole_number("patience", patience)
+    interface = interface_of(model)
+    feeder, knots = interface.feeder(model), one_of("knots", knots, PLACEMENTS)
+    stopping = patience if patience is None or isinstance(patience, EarlyStopping) else EarlyStopping(patience)
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be a function of the history, but got {callback!r}")
-    automatic = None if adapt and isinstance(model, KAN) else 0.0
+    automatic = None if adapt and issubclass(interface.task, GivesJacobian) else 0.0
     strength = automatic if smoothing == "auto" else non_negative("smoothing, if not 'auto',", smoothing)
 
     group = join(feeder.device) if distributed else ALONE
@@ -107,7 +110,8 @@ def fit(
         data, held_out = read_data(feeder, x, y, weights), _read_validation(feeder, validation)
         is_weighted = any(isinstance(rows, Rows) and rows.weights is not None for rows in (data, held_out))
         criterion = _checked_loss(loss, data, held_out, needs_rows=is_weighted or knots == "error")
-        task = Task(model, data, criterion, Smoothing(model, strength, len(data)), group=group)
+        task = interface.task(model, data, criterion, Smoothing(model, strength, len(data)), None, group, adapt)
+        grids = _checked_grids(task, grids, knots)
         method = choose_optimizer(optimizer, task, grids)
         _check_same_data(group, data, loaders)
         if store:
@@ -117,16 +121,16 @@ def fit(
             store.identify(adapt=adapt, patience=patience, seed=seed)
         if held_out is None and patience is not None and could_memorise(task, method, grids):
             data, held_out = hold_out(data.sample())
-            task = Task(model, data, criterion, Smoothing(model, strength, len(data)), group=group)
-        task.adapts, task.generator = adapt, generators[0]
+            task.data, task.smoothing = data, Smoothing(model, strength, len(data))
+        task.generator = generators[0]
         if non_negative("sparsity", sparsity):
             task.sparsity = Sparsity(model, data, float(sparsity))
         history = History(method.name, criterion.name, processes=group.size)
         progress = False if group.rank else progress
-        with _undone_if_refused(model, history), working_precision(task, method), progress_bar(progress) as callbacks:
-            monitor = Monitor(task, history, held_out, patience, [*callbacks, *([callback] if callback else [])], store)
+        with _undone_if_refused(task, history), working_precision(task, method), progress_bar(progress) as callbacks:
+            monitor = Monitor(task, history, held_out, stopping, [*callbacks, *([callback] if callback else [])], store)
             try:
-                history.status = train(task, method, monitor, grids, knots, adapt)
+                history.status = train(task, method, monitor, grids, knots)
             except KeyboardInterrupt:
                 history.status = "interrupted"
             finally:
@@ -134,20 +138,19 @@ def fit(
                 model.zero_grad()
     for layer in (module for module in model.modules() if isinstance(module, EdgeLayer)):
         layer.basis.train(layer.training)  # a new grid is a new module
-    if isinstance(model, KAN):
-        model.learn_names(x)
+    feeder.learn_names(x)
     return history
 
 
 @contextmanager
-def _undone_if_refused(model: Module, history: History) -> Iterator[None]:
-    """Some faults, such as a loss with no gradient, show only in the first step. By then a KAN has new scalings."""
-    state = copy_state(model) if isinstance(model, KAN) else None
+def _undone_if_refused(task: Task, history: History) -> Iterator[None]:
+    """Some faults, such as a loss with no gradient, show only in the first step. By then the scalings may be new."""
+    state = copy_state(task.model) if isinstance(task, HasKnots) else None
     try:
         yield
     except Exception:
         if state is not None and len(history.train_loss) < 2:
-            model.load_state_dict(state)
+            task.model.load_state_dict(state)
         raise
 
 
@@ -172,16 +175,16 @@ def _checked_loss(loss: Any, data: Data, held_out: Data | None, needs_rows: bool
     return criterion
 
 
-def _grids_to_take(model: Module, grids: Any, knots: str, adapt: bool) -> list[int]:
+def _checked_grids(task: Task, grids: Any, knots: str) -> list[int]:
     if grids is None and knots == "auto":
         return []
     setting = f"knots={knots!r}" if grids is None else "grids"
-    if not adapt:
+    if not task.adapts:
         raise ValueError(f"{setting} moves knots, which adapt=False forbids")
-    if not isinstance(model, KAN) or not movable_layers(model):
+    if not isinstance(task, HasKnots) or not task.layers_with_knots():
         raise ValueError(f"{setting} needs a kanopy.KAN with a layer that has knots and is not frozen")
     if grids is None:
-        if model.is_fitted:
+        if not task.is_first_fit:
             raise ValueError(f"only a first fit moves knots by itself: give grids as well as {setting}")
         return []
     return checked_grids(grids)
@@ -207,7 +210,7 @@ def _seeded(
     if seed is None:
         return global_generators(feeder.device)
     own = torch.Generator().manual_seed(seed := whole_number("seed", seed, 0) + group.rank)
-    if feeder.is_plain and not has_own_draws:  # so that such fits can run side by side in threads
+    if not (feeder.draws_globally or has_own_draws):  # so that such fits can run side by side in threads
         return [own]
     stack.enter_context(seeded(seed, feeder.device))
     return [own, *global_generators(feeder.device)]

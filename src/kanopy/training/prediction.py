@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from torch.nn import Module
 from torch.utils.data import DataLoader
 
-from kanopy.training.objective.data import Feeder
+from kanopy.training.dispatch import interface_of
+from kanopy.training.objective.feeder import Feeder
 from kanopy.training.runtime.modes import in_mode
 
 
@@ -24,8 +25,8 @@ def predict(model: Module, x: Any) -> NDArray[Any]:
     >>> predict(KAN([2, 3, 1]), torch.zeros(5, 2)).shape
     (5, 1)
     """
-    feeder = Feeder(model)
-    with nullcontext() if feeder.is_plain else in_mode(model, training=False):
+    feeder = interface_of(model).feeder(model)
+    with in_mode(model, training=False) if feeder.has_modes else nullcontext():
         if isinstance(x, DataLoader):
             batches = (
                 tuple(batch[: max(len(batch) - 1, 1)]) if isinstance(batch, list | tuple) else batch for batch in x

@@ -11,9 +11,10 @@ from typing import Any, NoReturn, Self
 import torch
 from torch.nn import Module
 
-from kanopy.network import KAN, movable_layers
+from kanopy.bases import GridBasis
 from kanopy.store import read_checkpoint, write_checkpoint
 from kanopy.training.monitoring import identity
+from kanopy.training.objective.abilities import layers_with_knots
 from kanopy.training.objective.task import Task
 from kanopy.training.runtime.processes import Group
 
@@ -94,7 +95,7 @@ class Checkpoint:
                 "first random": self._first_random,
                 "random": random,
                 "model": task.model.state_dict(),
-                "knots": {name: layer.basis.exact().knots for name, layer in _gridded(task).items()},
+                "knots": {name: layer.basis.exact().knots for name, layer in layers_with_knots(task).items()},
                 "strengths": [layer.strengths for layer in task.smoothing.layers],
                 "loss unit": task.loss.unit,
             }
@@ -110,7 +111,8 @@ class Checkpoint:
     def restore(self, task: Task) -> None:
         assert self.saved is not None
         try:
-            for name, layer in _gridded(task).items():  # the state has them only as rounded to the model's dtype
+            for name, layer in layers_with_knots(task).items():  # the state has them only in the model's dtype
+                assert isinstance(layer.basis, GridBasis)
                 coefficients = self.saved["model"][f"{name}.coefficients"]
                 if coefficients.shape[::2] != layer.coefficients.shape[::2]:
                     raise ValueError(f"{name} has other widths")
@@ -133,9 +135,3 @@ def _opened(path: Path) -> Any:
     if saved and "values" not in saved:
         raise ValueError(f"{path} is the checkpoint of another version of Kanopy; finish the fit with that version")
     return saved
-
-
-def _gridded(task: Task) -> dict[str, Any]:
-    """The layers whose knots a fit may have moved."""
-    layers = movable_layers(task.model) if isinstance(task.model, KAN) else {}
-    return {f"layers.{index}": layer for index, layer in layers.items()}

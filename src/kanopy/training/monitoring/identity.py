@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import Conv1d, Conv2d, Conv3d, LayerNorm, Linear, Module, RMSNorm
+from torch.nn import Conv1d, Conv2d, Conv3d, LayerNorm, Linear, Module, Parameter, RMSNorm
 
 from kanopy.compat.torch import BatchNorm
 from kanopy.network import KAN
@@ -35,9 +35,8 @@ def with_captures(value: Any, depth: int = 3) -> str:
     elif inspect.ismethod(value):
         parts = [value.__func__, value.__self__]
     else:
-        parts = (
-            [] if inspect.isclass(value) or isinstance(value, Module) else list(getattr(value, "__dict__", {}).values())
-        )
+        is_opaque = inspect.isclass(value) or isinstance(value, Module)
+        parts = [] if is_opaque else list(getattr(value, "__dict__", {}).values())
     inner = [with_captures(part, depth - 1) for part in parts if depth and not inspect.ismodule(part)]
     return described(value) + (f" on {zlib.crc32(repr(inner).encode())}" if inner else "")
 
@@ -54,23 +53,22 @@ def chosen_seed() -> int | None:
 
 def of_model(model: Module, global_seed: int | None) -> int:
     """Its structure and its start. A script with no seed draws new weights each time, and is still the same call."""
-    is_deliberate = (isinstance(model, KAN) and model.seed is not None) or any(map(_shows_training, model.modules()))
     held = [value for value in model.state_dict(keep_vars=True).values() if isinstance(value, Tensor)]
-    if not is_deliberate:  # of another module's frozen weights, it is likelier that they were loaded than drawn
-        held = [
-            parameter for parameter in model.parameters() if not (parameter.requires_grad or isinstance(model, KAN))
-        ]
+    if not any(map(_shows_training, model.modules())):
+        networks = [module for module in model.modules() if isinstance(module, KAN)]
+        is_seeded = {tensor: net.seed is not None for net in networks for tensor in (*net.parameters(), *net.buffers())}
+        # Of other frozen weights, it is likelier that they were loaded than drawn.
+        held = [tensor for tensor in held if is_seeded.get(tensor, _is_frozen(tensor))]
     kinds = [(parameter.requires_grad, parameter.dtype) for parameter in model.parameters()]
-    numbers = [  # such as a rate of dropout, which no value in evaluation mode would show
-        [
-            value
-            for name, value in sorted(vars(module).items())
-            if type(value) in (int, float) and not name.startswith("_")
-        ]
-        for module in model.modules()
-    ]
-    start = checksum_of(held), None if is_deliberate else global_seed
+    settings = (item for module in model.modules() for item in sorted(vars(module).items()))
+    # Such as a rate of dropout, which no value in evaluation mode would show.
+    numbers = [value for name, value in settings if type(value) in (int, float) and not name.startswith("_")]
+    start = checksum_of(held), None if set(model.parameters()) <= set(held) else global_seed
     return zlib.crc32(described([model, kinds, numbers, start]).encode())
+
+
+def _is_frozen(tensor: Tensor) -> bool:
+    return isinstance(tensor, Parameter) and not tensor.requires_grad
 
 
 def _shows_training(module: Module) -> bool:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import Tensor
 from torch.nn import Module
 
 from kanopy.bases import GridBasis
+from kanopy.checks import whole_number
 from kanopy.training.monitoring.checkpoint import Checkpoint
 from kanopy.training.monitoring.history import History
 from kanopy.training.objective.data import Data
@@ -17,6 +19,15 @@ from kanopy.training.objective.task import Score, Steps, Task
 
 Callback = Callable[[History], Any]
 FINAL_STATUSES = ("stopped by callback", "diverged")
+
+
+@dataclass(frozen=True)
+class EarlyStopping:
+    patience: int  # steps without a loss as good as the lowest
+    tolerance: float = 0.0  # the share by which such a loss may be higher
+
+    def __post_init__(self) -> None:
+        whole_number("patience", self.patience)
 
 
 class _Snapshot(NamedTuple):
@@ -44,12 +55,12 @@ class Monitor:
         task: Task,
         history: History,
         validation: Data | None,
-        patience: int | None,
+        stopping: EarlyStopping | None,
         callbacks: list[Callback],
         checkpoint: Checkpoint | None,
     ) -> None:
         self._task, self._history, self._validation, self._callbacks = task, history, validation, callbacks
-        self._patience = None if validation is None else patience
+        self._stopping = None if validation is None else stopping
         self._start = time.perf_counter()
         self._best: _Snapshot | None = None
         self.first = self.latest = Score(math.inf, math.inf)
@@ -72,14 +83,18 @@ class Monitor:
             stops, saves = group.sums(group.together(self._call_back), is_due)  # what one process decides, all do
             if stops:
                 return "stopped by callback"
-            self._lowest, self._waited = (measure, 0) if measure < self._lowest else (self._lowest, self._waited + 1)
-            if self._patience is not None and self._waited >= self._patience:
+            self._waited = 0 if self._is_as_good(measure, self._lowest) else self._waited + 1
+            self._lowest = min(self._lowest, measure)
+            if self._stopping and self._waited >= self._stopping.patience:
                 return "stopped early"
             if saves:
                 self._save(stage=stage, schedule=schedule, optimizer=step.state)
 
     def begin_stage(self) -> None:
         self._lowest, self._waited = math.inf, 0
+
+    def _is_as_good(self, measure: float, lowest: float) -> bool:
+        return measure - (self._stopping.tolerance if self._stopping else 0) * abs(measure) < lowest
 
     def _call_back(self) -> bool:
         answers = [callback(self._history) for callback in self._callbacks]
@@ -111,27 +126,25 @@ class Monitor:
     def record(self, train: Score) -> float:
         history, model, self.latest = self._history, self._task.model, train
         validation = None if self._validation is None else self._task.score(self._validation)
-        measure = (train if validation is None or self._patience is None else validation).balanced
+        measure = (train if validation is None or self._stopping is None else validation).balanced
         if self._task.sparsity:  # or the best weights would be those from before the penalty had any effect
             self._task.follow_nodes()
             measure += self._task.sparsity.value() / len(self._task.data)
         if self._best is None:
             self.first = train
-        if self._best is None or measure < self._best.measure:
-            self._best = _Snapshot(len(history.train_loss), measure, copy_state(model))
+        if self._best is None or self._is_as_good(measure, self._best.measure):
+            lowest = min(measure, self._best.measure) if self._best else measure
+            self._best = _Snapshot(len(history.train_loss), lowest, copy_state(model))
         history.train_loss.append(train.reported)
         history.validation_loss += [] if validation is None else [validation.reported]
-        history.grid.append(
-            max((module.grid for module in model.modules() if isinstance(module, GridBasis)), default=0)
-        )
+        grids = (module.grid for module in model.modules() if isinstance(module, GridBasis))
+        history.grid.append(max(grids, default=0))
         history.kept_step, history.seconds = len(history.grid) - 1, time.perf_counter() - self._start
         return measure
 
     def finish(self) -> None:
         """Leave the model with the weights that it should keep. An exception leaves the status at "running"."""
-        if self._best and (
-            self._patience is not None or self._history.status in ("running", "interrupted", "diverged")
-        ):
+        if self._best and (self._stopping or self._history.status in ("running", "interrupted", "diverged")):
             self._task.model.load_state_dict(self._best.state)
             self._history.kept_step = self._best.step
         if self._history.status not in ("running", "interrupted", "stopped by callback"):

@@ -7,19 +7,16 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import Embedding, EmbeddingBag, Module, ModuleList
+from torch.nn import Module
 from torch.utils.data import DataLoader
 
 from kanopy.arrays import as_tensor, check_finite
 from kanopy.devices import to_device
-from kanopy.network import KAN
-from kanopy.nn import GraphLayer
+from kanopy.splits import held_out
 from kanopy.store import checksum_of
+from kanopy.training.objective.feeder import Feeder
 from kanopy.training.runtime.processes import Group
 from kanopy.training.runtime.seeding import seeded
-
-_NUMBERS_AT_ONCE = 1 << 20
-_SAMPLE_NUMBERS = 1 << 24  # of a loader's inputs, kept to set scalings and knots
 
 
 class OutputRows(NamedTuple):
@@ -46,52 +43,7 @@ class Batch(NamedTuple):
         return outputs if self.chosen is None else outputs[self.chosen.places]
 
 
-class Feeder:
-    """Turns users' inputs into what one model takes."""
-
-    def __init__(self, model: Module) -> None:
-        if not isinstance(model, Module):
-            raise TypeError(f"model must be a torch.nn.Module, but got a {type(model).__name__}")
-        floats = (tensor for tensor in chain(model.parameters(), model.buffers()) if tensor.is_floating_point())
-        like = next(floats, torch.empty(0))
-        self.model, self.device, self.dtype = model, like.device, like.dtype
-        kinds = set(map(type, model.modules()))
-        self._takes_indices = any(issubclass(kind, (Embedding, EmbeddingBag)) for kind in kinds)
-        self.takes_graph = any(issubclass(kind, GraphLayer) for kind in kinds)  # which cannot be cut in rows
-        # Kanopy's own parts of a `KAN` have no training mode, and draw no random numbers.
-        self.is_plain = type(model) is KAN and all(
-            kind is ModuleList or kind.__module__.startswith("kanopy.") for kind in kinds
-        )
-
-    def checked(self, name: str, x: Any) -> tuple[Tensor, ...]:
-        if isinstance(self.model, KAN):
-            if isinstance(x, tuple) and len(x) > 1:
-                raise ValueError(f"a KAN takes one array of shape (rows, columns), but {name} is a tuple of {len(x)}")
-            return (self.model.as_rows(name, x[0] if isinstance(x, tuple) else x),)
-        inputs = tuple(as_tensor(name, array) for array in (x if isinstance(x, tuple) else (x,)))
-        if len({len(tensor) for tensor in inputs}) != 1 and not self.takes_graph:
-            raise ValueError(
-                f"the parts of {name} must have equally many rows, but have {[len(tensor) for tensor in inputs]}"
-            )
-        return inputs
-
-    def moved(self, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        """Whole numbers stay whole where they may be indices. A KAN narrows its inputs itself, after scaling them."""
-        if isinstance(self.model, KAN):
-            return (to_device(inputs[0], self.device),)
-        starts_with_features = not self._takes_indices and (len(inputs) == 1 or self.takes_graph)
-        return tuple(
-            tensor.to(
-                self.device, self.dtype if tensor.is_floating_point() or (starts_with_features and not place) else None
-            )
-            for place, tensor in enumerate(inputs)
-        )
-
-    def rows_at_once(self, inputs: tuple[Tensor, ...]) -> int:
-        """A chunk that keeps memory flat. The inner widths of other modules are unknown, so allow for wide ones."""
-        if isinstance(self.model, KAN):
-            return self.model.rows_at_once()
-        return max(32, _NUMBERS_AT_ONCE // max(64, 4 * sum(tensor.shape[1:].numel() for tensor in inputs)))
+Part = tuple[Batch, int]  # one process's share of a batch, and the rows in the whole of it
 
 
 @dataclass(frozen=True)
@@ -122,18 +74,24 @@ class Rows:
     def batch_count(self, size: int) -> int:
         return -(-len(self) // size)
 
-    def shuffled(self, size: int, group: Group, generator: torch.Generator | None) -> Iterator[tuple[Batch, int]]:
-        """This process's part of each batch, and the rows in the whole of it."""
+    def shuffled(self, size: int, group: Group, generator: torch.Generator | None) -> Iterator[Part]:
         # Batches of nearly equal size: a last batch of one row would upset batch norm and Adam alike.
         batches = group.first(torch.randperm(len(self), generator=generator)).tensor_split(self.batch_count(size))
-        return ((self.select(batch).part(group), len(batch)) for batch in batches)
+        return (self.part(group, batch) for batch in batches)
 
-    def part(self, group: Group) -> Batch:
+    def resampled(self, size: int, count: int, group: Group, generator: torch.Generator | None) -> Iterator[Part]:
+        """`count` batches, drawn with replacement."""
+        batches = group.first(torch.randint(len(self), (count, size), generator=generator))
+        return (self.part(group, batch) for batch in batches)
+
+    def part(self, group: Group, index: Tensor | slice = slice(None)) -> Part:
         """A process with no row to take gets one that counts for nothing, as it must still join in the step."""
-        rows = group.share(len(self))
-        if rows.start < rows.stop:
-            return self.batch(rows)
-        return self.batch(slice(1))._replace(weights=torch.zeros(1, device=self.feeder.device))
+        if group.size == 1:
+            return (batch := self.batch(index)), len(batch.targets)
+        rows = self.select(index)
+        if (own := group.share(len(rows))).start < own.stop:
+            return rows.batch(own), len(rows)
+        return rows.batch(slice(1))._replace(weights=torch.zeros(1, device=self.feeder.device)), len(rows)
 
     def share(self, group: Group) -> tuple["Rows", float]:
         """What this process scores, and the factor on its sums."""
@@ -190,10 +148,10 @@ class Stream:
             yield _checked_rows(self.feeder, tuple(batch[:-1]), batch[-1], f"{self._prefix}batch {number}'s ")
 
     def _read_through(self) -> tuple[Rows, int, int]:
-        """Check every batch before the model changes, and keep evenly spread rows. Only a KAN needs more than a few."""
+        """Check every batch before the model changes, and keep evenly spread rows."""
         kept: list[Rows] = []
         rows = batches = numbers = 0
-        stride, most = 1, _SAMPLE_NUMBERS if isinstance(self.feeder.model, KAN) else _NUMBERS_AT_ONCE
+        stride, most = 1, self.feeder.sample_size
         for batch in self._checked():
             if batches % stride == 0:
                 kept.append(batch)
@@ -215,13 +173,13 @@ class Stream:
     def batch_count(self, size: int) -> int:
         return self._batches
 
-    def shuffled(self, size: int, group: Group, generator: torch.Generator | None) -> Iterator[tuple[Batch, int]]:
+    def shuffled(self, size: int, group: Group, generator: torch.Generator | None) -> Iterator[Part]:
         batches = self._checked()
         if group.size > 1:  # every process must see the same order, which a loader draws as it starts
             seed = group.first(int(torch.randint(2**62, (), generator=generator)))
             with seeded(seed):
                 batches = chain([next(batches)], batches)
-        return ((rows.part(group), len(rows)) for rows in batches)
+        return (rows.part(group) for rows in batches)
 
     def share(self, group: Group) -> tuple["Stream", float]:
         """Each process's loader may have an order of its own, so all of them score all of it."""
@@ -251,8 +209,8 @@ def read_data(feeder: Feeder, x: Any, y: Any, weights: Any = None, prefix: str =
 
 def hold_out(rows: Rows) -> tuple[Rows, Rows]:
     """Nine tenths and one tenth, drawn at random, but the same each time so that a later fit has not seen the tenth."""
-    order = torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))
-    return rows.select(order[len(rows) // 10 :]), rows.select(order[: len(rows) // 10])
+    is_held = torch.from_numpy(held_out(len(rows), 0.1, 0))
+    return rows.select(~is_held), rows.select(is_held)
 
 
 def _row_shapes(rows: Rows) -> list[torch.Size]:

@@ -6,16 +6,13 @@ Levenberg-Marquardt has, and which the other optimisers estimate edge by edge.
 """
 
 import math
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from kanopy.training.objective.losses import UserLoss
 from kanopy.training.objective.smoothing import Columns, LayerPenalty
-from kanopy.training.objective.task import Objective, Score, Task
+from kanopy.training.objective.task import Objective, Score
 
-_SAMPLE_ROWS = 512
 # Hidden nodes can bend to noise in more ways than the curvature at one point shows. Counting each direction 1.4 times,
 # as is usual in generalised cross-validation, cuts the excess error of a [10,8,1] on 300 noisy rows from 33% to 12%.
 _CAUTION = 1.4
@@ -47,58 +44,24 @@ def weigh_evidence(task: Objective, score: Score, hessian: Tensor, columns: Colu
     for penalty in task.smoothing.layers:
         base = 0.0 if penalty.base_weight is None else covariance.diagonal()[columns[penalty.base_weight]].sum().item()
         after = penalty.expected_terms(penalty.edge_blocks(covariance, columns).sum(0), base)
-        overruled.append(_overruled(penalty, after))
+        overruled.append(overruled_counts(penalty, after))
         fitted -= sum(after)
     caution = _CAUTION if len(task.smoothing.layers) > 1 else 1
-    return _update(task, score, overruled, fitted, caution, most_change=30)
+    return update_strengths(task, score, overruled, fitted, caution, most_change=30)
 
 
-def estimate_evidence(task: Task, score: Score) -> float:
-    """Update the strengths from a sample of rows, as if edges did not interact."""
-    if not task.smoothing.is_automatic:
-        return 0.0
-    model: Any = task.model
-    rows, generator = task.data.sample(), torch.Generator().manual_seed(0)
-    batch = rows.batch(
-        torch.randint(len(rows), (_SAMPLE_ROWS,), generator=generator) if len(rows) > _SAMPLE_ROWS else slice(None)
-    )
-    nodes, sums = model.nodes_and_sums(batch.inputs[0].clone().requires_grad_())
-    residuals, directions = task.loss.linearised(model.raw_outputs(nodes[-1]).detach(), batch.targets)
-    if isinstance(task.loss, UserLoss):  # it may hold a constant, which says nothing of the noise
-        score = score._replace(balanced=min(abs(score.balanced), residuals.square().sum(1).mean().item()))
-    # With random signs, one backward pass gives the summed squares of the gradients of all outputs.
-    signs = 2 * torch.randint(2, residuals.shape, generator=generator).to(directions) - 1
-    cotangent = (signs.unsqueeze(1) @ directions).squeeze(1) * model.output_scale
-    gradients = torch.autograd.grad(nodes[-1], sums, cotangent)
-    places = {layer: (x.detach(), gradient) for layer, x, gradient in zip(model.layers, nodes, gradients, strict=False)}
-    with torch.no_grad():
-        overruled = [_overruled_alone(layer, *places[layer.layer], len(task.data)) for layer in task.smoothing.layers]
-        # Edges that can stand in for each other were all counted. The fewer the rows, the more they overlap.
-        total, edges = sum(map(sum, overruled)), sum(layer.layer.edge_count for layer in task.smoothing.layers)
-        share = 1 / (1 + 2 * (total - total / edges) / len(task.data))
-        return _update(task, score, overruled, total, share, most_change=5)
-
-
-def _overruled_alone(penalty: LayerPenalty, x: Tensor, gradient: Tensor, rows: int) -> list[float]:
-    weights = gradient.square().mean(1) * (rows / len(x))
-    features = (penalty.layer.basis.expansion().features(x) * weights.sqrt()[:, None, None]).transpose(0, 1)
-    gram = (features.mT @ features).cpu().double()
-    after = _inverse(gram + penalty.exact_matrix) * penalty.layer.coefficients.shape[2]
-    return _overruled(penalty, penalty.expected_terms(after, penalty.layer.edge_count / penalty.strengths[0]))
-
-
-def _inverse(matrices: Tensor) -> Tensor:
+def inverse(matrices: Tensor) -> Tensor:
     return torch.linalg.inv(matrices + 1e-14 * matrices.diagonal(0, 1, 2).diag_embed())
 
 
-def _overruled(penalty: LayerPenalty, after: list[float]) -> list[float]:
+def overruled_counts(penalty: LayerPenalty, after: list[float]) -> list[float]:
     """For each term, the directions that it governed before the data were seen, less those that it governs after."""
-    edges, prior = penalty.layer.edge_count, _inverse(penalty.exact_matrix)
+    edges, prior = penalty.layer.edge_count, inverse(penalty.exact_matrix)
     before = penalty.expected_terms(prior * (edges / len(prior)), edges / penalty.strengths[0])
     return [max(first - second, 1e-9) for first, second in zip(before, after, strict=True)]
 
 
-def _update(
+def update_strengths(
     task: Objective, score: Score, overruled: list[list[float]], fitted: float, factor: float, most_change: float
 ) -> float:
     """Each direction, in `overruled` and in `fitted`, counts `factor` times."""

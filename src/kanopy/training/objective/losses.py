@@ -16,6 +16,8 @@ class Loss(ABC):
 
     name: str
     unit = 1.0  # the reported loss at a balanced loss of one, where the two are proportional
+    is_likelihood = False  # whether `balanced` and `linearised` are exact, as Levenberg-Marquardt needs
+    takes_logits = False  # which get no scaling
     has_noise_level = True  # whether the loss's own size tells how noisy the data are
 
     @abstractmethod
@@ -35,19 +37,32 @@ class Loss(ABC):
         """Refuse targets that do not suit the model. `prediction` is for a few rows only."""
         self.reported(prediction, to_device(targets[: len(prediction)], prediction.device))
 
-    def calibrate(self, prediction: Tensor, targets: Tensor) -> None:  # noqa: B027
+    def calibrate(self, prediction: Tensor, targets: Tensor) -> None:
         """Find the units to take out."""
+        if not self.is_likelihood:
+            losses = self.reported(prediction, to_device(targets[: len(prediction)], prediction.device))
+            self.unit = losses.mean().abs().item() or 1.0
 
-    @abstractmethod
     def linearised(self, prediction: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         """Residuals r, (rows, k), and directions d, (rows, k, outputs).
 
-        Half the balanced loss has the gradient r d and the Hessian d'd in the prediction.
+        Half the balanced loss has the gradient r d and the Hessian d'd in the prediction. By default that is rough:
+        one curvature for each output, from a secant, because a loss with a kink has no useful Hessian.
         """
+
+        def half_gradient(at: Tensor) -> Tensor:
+            at = at.detach().requires_grad_()
+            return torch.autograd.grad(self.balanced(at, targets).sum(), at)[0].nan_to_num(0, 0, 0) / 2
+
+        reach = 0.1 * spread(prediction)[1].to(prediction) * (-1) ** torch.arange(prediction.shape[1]).to(prediction)
+        secant = (half_gradient(prediction + reach) - half_gradient(prediction - reach)).mean(0) / (2 * reach)
+        rate = secant.clamp(min=1e-30).sqrt()
+        return half_gradient(prediction) / rate, rate.diag().expand(len(prediction), -1, -1)
 
 
 class SquaredError(Loss):
     name = "mean squared error"
+    is_likelihood = True
     _spread = torch.ones((), device="cpu")
 
     def check(self, prediction: Tensor, targets: Tensor, name: str) -> None:
@@ -84,6 +99,7 @@ class CrossEntropy(Loss):
 
     name = "cross-entropy"
     unit = 0.5
+    is_likelihood = takes_logits = True
     has_noise_level = False
 
     def check(self, prediction: Tensor, targets: Tensor, name: str) -> None:
@@ -120,10 +136,6 @@ class UserLoss(Loss):
         self._function, self._needs_rows = function, needs_rows
         self.name = getattr(function, "__name__", type(function).__name__)
 
-    def calibrate(self, prediction: Tensor, targets: Tensor) -> None:
-        losses = self.reported(prediction, to_device(targets[: len(prediction)], prediction.device))
-        self.unit = losses.mean().abs().item() or 1.0
-
     def reported(self, prediction: Tensor, targets: Tensor) -> Tensor:
         if _same_shape(prediction, targets):
             targets = targets.reshape(prediction.shape).to(prediction.dtype)
@@ -135,28 +147,21 @@ class UserLoss(Loss):
             raise ValueError("weights and knots='error' need a loss for each row, as from reduction='none'")
         return losses.expand(len(prediction)) if losses.ndim == 0 else _by_row(losses).mean(1)
 
-    def linearised(self, prediction: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-        """Rough: one curvature for each output, from a secant, because a loss with a kink has no useful Hessian."""
 
-        def half_gradient(at: Tensor) -> Tensor:
-            at = at.detach().requires_grad_()
-            return torch.autograd.grad(self.balanced(at, targets).sum(), at)[0].nan_to_num(0, 0, 0) / 2
-
-        reach = 0.1 * spread(prediction)[1].to(prediction) * (-1) ** torch.arange(prediction.shape[1]).to(prediction)
-        secant = (half_gradient(prediction + reach) - half_gradient(prediction - reach)).mean(0) / (2 * reach)
-        rate = secant.clamp(min=1e-30).sqrt()
-        return half_gradient(prediction) / rate, rate.diag().expand(len(prediction), -1, -1)
+LOSSES: dict[str, Callable[[], Loss]] = {"mse": SquaredError, "cross_entropy": CrossEntropy}
 
 
 def choose_loss(loss: Any, prediction: Tensor, targets: Tensor, needs_rows: bool) -> Loss:
+    if isinstance(loss, Loss):
+        return loss
     if callable(loss):
         return UserLoss(loss, needs_rows)
-    if one_of("loss", loss, ("auto", "mse", "cross_entropy")) == "auto":
+    if one_of("loss", loss, ("auto", *LOSSES)) == "auto":
         are_labels = (
             targets.dtype == torch.bool if _same_shape(prediction, targets) else (targets.long() == targets).all()
         )
         loss = "cross_entropy" if are_labels and _same_shape(_logits(prediction)[..., 0], targets) else "mse"
-    return SquaredError() if loss == "mse" else CrossEntropy()
+    return LOSSES[loss]()
 
 
 def spread(columns: Tensor) -> tuple[Tensor, Tensor]:

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from kanopy.network import KAN
 from kanopy.nn import EdgeLayer
+from kanopy.nn.edge_layer import trainable_layers
 
 Columns = Mapping[Tensor, slice]  # where each parameter lies in a flat vector of weights
 
@@ -36,9 +36,8 @@ class LayerPenalty:
         size = torch.eye(basis.size, dtype=torch.float64).expand(len(high), -1, -1) / math.sqrt(basis.size)
         self._operators, self._like = (size, curvature, high), like
         self._spans = list(pairwise([0, *accumulate(operator.shape[1] for operator in self._operators)]))
-        even = [
-            rows / max(operator.square().sum().item() / len(operator), 1) for operator in self._operators
-        ]  # with the data
+        # The strengths at which the terms weigh as much as the data.
+        even = [rows / max(operator.square().sum().item() / len(operator), 1) for operator in self._operators]
         self.ceilings = [unit * torch.finfo(like.dtype).eps ** -0.65 for unit in even]  # where rounding takes over
         if is_automatic and basis.size != self._size:
             self.strengths = [
@@ -96,8 +95,7 @@ class Smoothing:
     """The penalty on every trainable KAN layer of a model. A `strength` of None is left for the evidence to set."""
 
     def __init__(self, model: Module, strength: float | None, rows: int) -> None:
-        modules = model.layers if isinstance(model, KAN) else model.modules()
-        layers = [module for module in modules if isinstance(module, EdgeLayer) and module.coefficients.requires_grad]
+        layers = trainable_layers(model)
         strengths = [math.inf] * 3 if strength is None else [0, rows * strength, 0]
         self.layers = [] if strength == 0 else [LayerPenalty(layer, strengths) for layer in layers]
         self.strength, self.is_automatic, self._rows = strength, strength is None and bool(layers), rows

@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from kanopy.network import KAN, sample_rows
+from kanopy.network import sample_rows
 from kanopy.nn import KANLinear
+from kanopy.nn.edge_layer import trainable_layers
 from kanopy.training.objective.data import Data
 from kanopy.training.objective.smoothing import Columns
 from kanopy.training.runtime.modes import in_mode
@@ -63,20 +64,13 @@ class _LayerSparsity:
     def add_hessian(self, hessian: Tensor, gradient: Tensor, columns: Columns, factor: float) -> None:
         slope, curvature = self._derivatives()
         inputs, _, outputs = slope.shape
-        places = torch.cat(
-            [
-                torch.arange(columns[parameter].start, columns[parameter].stop, device=slope.device).view(
-                    inputs, -1, outputs
-                )
-                for parameter in self._parameters
-                if parameter.requires_grad
-            ],
-            1,
-        ).mT  # (inputs, outputs, trained weights of an edge)
+        every = torch.arange(len(hessian), device=slope.device)
+        spans = [every[columns[parameter]] for parameter in self._parameters if parameter.requires_grad]
+        # (inputs, outputs, trained weights of an edge)
+        places = torch.cat([span.view(inputs, -1, outputs) for span in spans], 1).mT
         root = self._root[..., : places.shape[2]]
-        hessian[places.unsqueeze(3), places.unsqueeze(2)] += (root.mT @ root).unsqueeze(1) * (factor * curvature)[
-            ..., None, None
-        ]
+        blocks = (root.mT @ root).unsqueeze(1) * (factor * curvature)[..., None, None]
+        hessian[places.unsqueeze(3), places.unsqueeze(2)] += blocks
         gradient[places] += factor * slope.mT[..., : places.shape[2]]
 
 
@@ -84,10 +78,7 @@ class Sparsity:
     """The penalty on every dense KAN layer of a model that is trained. Named and frozen edges are free of it."""
 
     def __init__(self, model: Module, data: Data, strength: float) -> None:
-        modules = model.layers if isinstance(model, KAN) else model.modules()
-        self._layers = [
-            module for module in modules if isinstance(module, KANLinear) and module.coefficients.requires_grad
-        ]
+        self._layers = [layer for layer in trainable_layers(model) if isinstance(layer, KANLinear)]
         if not self._layers:
             raise ValueError("sparsity needs learned curves to act on, in a KAN or a KANLinear, but the model has none")
         self._model, self._strength, self._rows = model, strength, len(data)

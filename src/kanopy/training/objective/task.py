@@ -1,22 +1,18 @@
 """What an optimiser works on, and what it gives back."""
 
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 from torch.nn import Module, Parameter
 
-from kanopy.bases import BSpline, GridBasis
-from kanopy.nn import KANLinear
+from kanopy.network import NamedEdges
 from kanopy.training.objective.data import Batch, Data
-from kanopy.training.objective.linearisation import NormalEquations, RowEquations
 from kanopy.training.objective.losses import Loss
-from kanopy.training.objective.smoothing import Columns, Smoothing
+from kanopy.training.objective.smoothing import Smoothing
 from kanopy.training.objective.sparsity import Sparsity
 from kanopy.training.runtime.processes import ALONE, Group
 
@@ -29,7 +25,7 @@ class Score(NamedTuple):
 
 
 class Objective(ABC):
-    """A loss over some rows, and its penalties: all that Levenberg-Marquardt needs to know."""
+    """A loss over some rows, and its penalties."""
 
     smoothing: Smoothing
     sparsity: Sparsity | None = None
@@ -39,23 +35,12 @@ class Objective(ABC):
     def rows(self) -> int: ...
 
     @property
-    @abstractmethod
     def degrees_of_freedom(self) -> int | None:
         """The number of residuals, if the loss is their mean square and so shows their noise."""
+        return None
 
     @abstractmethod
     def score(self) -> Score: ...
-
-    @abstractmethod
-    def normal_equations(self) -> NormalEquations: ...
-
-    def local_layer(self) -> KANLinear | None:
-        """The layer, if there is one, whose curves should stay as they are away from the rows."""
-        return None
-
-    def sum_widths(self) -> Iterator[tuple[KANLinear, Tensor]]:
-        """Layers, and for each of their sums the width of the knots on which the next layer has curves of it."""
-        yield from ()
 
     def _penalties(self) -> list[Smoothing | Sparsity]:
         return [self.smoothing, self.sparsity] if self.sparsity else [self.smoothing]
@@ -74,17 +59,10 @@ class Objective(ABC):
         for penalty in self._penalties():
             penalty.add_gradient()
 
-    def penalised(self, gram: Tensor, gradient: Tensor, columns: Columns) -> tuple[Tensor, Tensor]:
-        """Half the Hessian and half the gradient of the penalised loss, given those of the loss."""
-        hessian, gradient = gram.clone(), gradient.clone()
-        for penalty in self._penalties():
-            penalty.add_half_hessian(hessian, gradient, columns)
-        return hessian, gradient
-
 
 @dataclass
 class Task(Objective):
-    """Fitting a model to data."""
+    """Fitting any module to data. A subclass may have the further abilities in `abilities.py`."""
 
     model: Module
     data: Data
@@ -98,33 +76,23 @@ class Task(Objective):
     def parameters(self) -> list[Parameter]:
         return [parameter for parameter in self.model.parameters() if parameter.requires_grad]
 
-    def local_layer(self) -> KANLinear | None:
-        """A penalty reaches everywhere, and so do hidden nodes. Only B-splines can stand in for a bias."""
-        layers: Any = self.model.layers
-        if self.adapts or len(layers) > 1 or self.smoothing.layers or self.sparsity or type(layers[0]) is not KANLinear:
-            return None
-        return layers[0] if isinstance(layers[0].basis, BSpline) and layers[0].coefficients.requires_grad else None
-
-    def sum_widths(self) -> Iterator[tuple[KANLinear, Tensor]]:
-        model: Any = self.model
-        for index, (layer, after) in enumerate(pairwise(model.layers)):
-            if isinstance(after.basis, GridBasis):
-                low, high = after.basis.bounds()
-                widths = (high - low).where(after.weights()[0].flatten(1).any(1).cpu(), math.inf)
-                yield layer, widths[model.nodes_of_sums(index)]
-
     @property
     def rows(self) -> int:
         return len(self.data)
 
     @property
-    def degrees_of_freedom(self) -> int | None:
-        model: Any = self.model
-        return len(self.data) * model.widths[-1] if self.loss.has_noise_level else None
+    def has_named_edges(self) -> bool:
+        """They can leave their domains."""
+        return any(isinstance(module, NamedEdges) and module.functions for module in self.model.modules())
 
-    def normal_equations(self) -> NormalEquations:
-        parts: Any = self.model, self.data, self.loss, self.group
-        return RowEquations(*parts)
+    @property
+    def uses_every_parameter(self) -> bool:
+        """Whether that is known to hold in each step."""
+        return False
+
+    def tune_smoothing(self, score: Score) -> float:
+        """Update automatic strengths, and return the gain in log evidence that this promises."""
+        return 0.0
 
     def calibrate(self) -> None:
         self.loss.calibrate(probe(self.data), self.data.sample().targets)
@@ -147,9 +115,7 @@ class Task(Objective):
                     (sums[0] / (len(data) / factor)).backward()
                 balanced, reported = balanced + sums[0].item(), reported + sums[1].item()
         for parameter in self.parameters() if backward and self.group.size > 1 else ():
-            parameter.grad = self.group.summed(
-                torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
-            )
+            parameter.grad = self.group.summed(gradient_of(parameter))
         balanced, reported = self.group.sums(factor * balanced, factor * reported)
         return Score(balanced / len(data), reported / len(data))
 
@@ -186,13 +152,16 @@ def rough_settings(steps: int, tolerance: float) -> tuple[int, float]:
     return -(-steps // 4), 10 * tolerance
 
 
+def gradient_of(parameter: Parameter) -> Tensor:
+    return torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
+
+
 def flat_weights(parameters: list[Parameter]) -> Tensor:
     return torch.cat([parameter.detach().flatten() for parameter in parameters])
 
 
 @torch.no_grad()
 def assign_weights(parameters: list[Parameter], weights: Tensor) -> None:
-    for parameter, values in zip(
-        parameters, weights.split([parameter.numel() for parameter in parameters]), strict=True
-    ):
+    sizes = [parameter.numel() for parameter in parameters]
+    for parameter, values in zip(parameters, weights.split(sizes), strict=True):
         parameter.copy_(values.view(parameter.shape))

@@ -1,5 +1,6 @@
 """Which optimiser suits a problem."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,10 +9,9 @@ import torch
 from kanopy.checks import one_of
 from kanopy.compat.torch import BatchNorm, Dropout
 from kanopy.devices import has_float64
-from kanopy.network import KAN, movable_layers
+from kanopy.training.objective.abilities import GivesJacobian, layers_with_knots
 from kanopy.training.objective.data import Rows
-from kanopy.training.objective.losses import UserLoss
-from kanopy.training.objective.task import Optimizer, Task
+from kanopy.training.objective.task import Optimizer, Task, probe
 from kanopy.training.optimizers.adam import Adam
 from kanopy.training.optimizers.lbfgs import LBFGS
 from kanopy.training.optimizers.levenberg_marquardt import LevenbergMarquardt
@@ -31,10 +31,10 @@ def choose_optimizer(optimizer: Any, task: Task, grids: Sequence[int]) -> Optimi
         raise ValueError("the model has no trainable parameters")
     obstacle = _obstacle_to_lm(task, weights)
     if optimizer == "auto":
-        model: Any = task.model
-        if obstacle is None and weights <= _LM_WEIGHTS and rows * model.widths[-1] * weights**2 <= _LM_WORK:
+        residuals = rows * probe(task.data)[0].numel() if obstacle is None else math.inf
+        if weights <= _LM_WEIGHTS and residuals * weights**2 <= _LM_WORK:
             return LevenbergMarquardt()
-        needs_batches = not isinstance(task.data, Rows) or any(map(_has_training_mode, model.modules()))
+        needs_batches = not isinstance(task.data, Rows) or any(map(_has_training_mode, task.model.modules()))
         return Adam() if needs_batches or weights > _LBFGS_WEIGHTS or rows * weights > _LBFGS_WORK else LBFGS()
     if isinstance(optimizer, torch.optim.Optimizer) or (callable(optimizer) and optimizer not in _OPTIMIZERS.values()):
         return TorchOptimizer(optimizer)
@@ -66,14 +66,14 @@ def could_memorise(task: Task, method: Optimizer, grids: Sequence[int]) -> bool:
 def _largest_size(task: Task, grids: Sequence[int]) -> int:
     """The number of trainable weights on the finest grid."""
     weights = sum(parameter.numel() for parameter in task.parameters())
-    layers: Any = movable_layers(task.model).values() if grids and isinstance(task.model, KAN) else ()
-    return weights + sum(layer.edge_count * (max(grids) - layer.basis.grid) for layer in layers)
+    layers = layers_with_knots(task).values() if grids else ()
+    return weights + sum(layer.edge_count * (max(grids) + layer.basis.degree - layer.basis.size) for layer in layers)
 
 
 def _obstacle_to_lm(task: Task, weights: int) -> str | None:
-    if not isinstance(task.model, KAN):
+    if not isinstance(task, GivesJacobian):
         return f"trains only a kanopy.KAN, not a {type(task.model).__name__}"
-    if isinstance(task.loss, UserLoss):
+    if not task.loss.is_likelihood:
         return "takes only the losses 'mse' and 'cross_entropy'"
     if not isinstance(task.data, Rows):
         return "takes arrays, not a DataLoader"

@@ -9,8 +9,17 @@ import torch
 from torch import Tensor
 
 from kanopy.checks import non_negative, whole_number
-from kanopy.training.objective.evidence import estimate_evidence
-from kanopy.training.objective.task import Score, State, Step, Steps, Task, assign_weights, flat_weights, rough_settings
+from kanopy.training.objective.task import (
+    Score,
+    State,
+    Step,
+    Steps,
+    Task,
+    assign_weights,
+    flat_weights,
+    gradient_of,
+    rough_settings,
+)
 
 _ITERATIONS_A_STEP = 10
 _MEMORY = 30
@@ -64,7 +73,7 @@ class LBFGS:
                 point = found
             weights = point.weights
             assign_weights(task.parameters(), weights)
-            is_settled = estimate_evidence(task, point.score) < 0.1
+            is_settled = task.tune_smoothing(point.score) < 0.1
             if is_settled and start.objective - point.objective <= tolerance * abs(start.objective):
                 yield Step(point.score, step / steps)
                 return "converged"
@@ -78,12 +87,7 @@ def _evaluate(task: Task, weights: Tensor) -> _Point:
     task.model.zero_grad()
     score = task.score(backward=True)
     task.add_penalty_gradient()
-    gradient = torch.cat(
-        [
-            (torch.zeros_like(parameter) if parameter.grad is None else parameter.grad).flatten()
-            for parameter in parameters
-        ]
-    )
+    gradient = torch.cat([gradient_of(parameter).flatten() for parameter in parameters])
     return _Point(weights, score.balanced + task.penalty() / len(task.data), gradient, score)
 
 
@@ -106,9 +110,8 @@ def _line_search(task: Task, start: _Point, direction: Tensor) -> _Point | None:
     for _ in range(_TRIALS if slope < 0 else 0):
         point = _evaluate(task, start.weights + length * direction)
         new_slope = (point.gradient @ direction).item()
-        if not (
-            point.objective < start.objective + 1e-4 * length * slope and math.isfinite(point.objective + new_slope)
-        ):
+        is_lower = point.objective < start.objective + 1e-4 * length * slope
+        if not (is_lower and math.isfinite(point.objective + new_slope)):
             high = length
         elif new_slope < 0.9 * slope:
             low, best = length, point

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from kanopy.checks import non_negative, whole_number
+from kanopy.training.objective.abilities import GivesJacobian
 from kanopy.training.objective.evidence import weigh_evidence
-from kanopy.training.objective.linearisation import NormalEquations
+from kanopy.training.objective.linearisation import NormalEquations, Solver
 from kanopy.training.objective.task import (
     Objective,
     Score,
@@ -20,8 +21,8 @@ from kanopy.training.objective.task import (
     flat_weights,
     rough_settings,
 )
+from kanopy.training.optimizers.damping import damped_step, has_converged
 
-_WINDOW = 5  # steps whose gains are held against the tolerance together
 _STEPS_PER_EVIDENCE = 4  # weighing it costs about as much as a step
 _CORRECTIONS, _GOOD_SHARE = 3, 0.9  # of one step, until it gains this much of what it promised
 _NARROW, _USUAL_WIDTH = 0.5, 4.0  # of a hidden node's knots
@@ -47,6 +48,7 @@ class LevenbergMarquardt:
         non_negative("tolerance", self.tolerance)
 
     def run(self, task: Objective, is_last: bool, state: State | None = None) -> Steps:
+        assert isinstance(task, GivesJacobian)
         steps, tolerance = (self.steps, self.tolerance) if is_last else rough_settings(self.steps, self.tolerance)
         equations, smoothing = task.normal_equations(), task.smoothing
         search = _DampedSearch(task, equations)
@@ -63,21 +65,18 @@ class LevenbergMarquardt:
             gains.append(search.step(*task.penalised(gram, gradient, equations.columns)))
             # A share g of the loss is worth g * rows / 2 in log evidence.
             is_settled = evidence_gain < max(0.5, tolerance * task.rows / 2)
-            if search.score.balanced < _ROUNDING or (
-                step >= _WINDOW and sum(gains[-_WINDOW:]) <= tolerance and is_settled
-            ):
+            if search.score.balanced < _ROUNDING or (is_settled and has_converged(gains, tolerance)):
                 yield Step(search.score, step / steps)
                 return "converged"
-            yield Step(
-                search.score, step / steps, {"gains": gains, "evidence": evidence_gain, "damping": search.damping}
-            )
+            state = {"gains": gains, "evidence": evidence_gain, "damping": search.damping}
+            yield Step(search.score, step / steps, state)
         return "out of steps"
 
 
 class _DampedSearch:
-    """Damping is nearly a multiple of the identity. Nielsen's rule sets it from how well each gain was predicted."""
+    """Damping is nearly a multiple of the identity."""
 
-    def __init__(self, task: Objective, equations: NormalEquations) -> None:
+    def __init__(self, task: GivesJacobian, equations: NormalEquations) -> None:
         self._task, self._equations, self._parameters = task, equations, equations.parameters
         self.score = task.score()
         self.damping = 0.01 * task.rows * min(self.score.balanced, 1)
@@ -86,29 +85,29 @@ class _DampedSearch:
         """Move the model to better weights, if there are any nearby, and return the share of the loss gained."""
         task, weights, diagonal = self._task, flat_weights(self._parameters), hessian.diagonal().clone()
         before = self.score.balanced * task.rows + task.penalty()
-        self.damping = damping = max(self.damping, 1e-15 * diagonal.max().item(), 1e-300)
+        damping = max(self.damping, 1e-15 * diagonal.max().item(), 1e-300)
         # A weight that the data hardly touch is hardly damped, so the penalty can smooth it at once.
         shape = diagonal / (diagonal + 1e-3 * diagonal.median() + 1e-300) + 1e-6
         self._damp_narrow_nodes(shape)
         extra_damping = self._extra_damping(diagonal)
-        for attempt in range(1, 11):
+        scores = []
+
+        def attempt(damping: float) -> tuple[float, float]:
             added = torch.add(extra_damping, shape, alpha=damping)
-            torch.add(diagonal, added, out=hessian.diagonal())
-            factor, failed = torch.linalg.cholesky_ex(hessian, upper=True)
-            if not failed:
-                move = torch.cholesky_solve(-gradient.unsqueeze(1), factor, upper=True).squeeze(1)
-                promised = (move @ (added * move - gradient)).item()
-                score, after = self._follow_valley(weights, move, factor, before - _GOOD_SHARE * promised)
-                gain = before - after
-                if gain > 0:  # never true of NaN
-                    self.damping = damping * max(0.2, 1 - (2 * gain / max(promised, gain) - 1) ** 3)
-                    self.score = score
-                    return gain / before
-                if promised <= 1e-12 * before:
-                    break
-            damping *= 2**attempt
-        assign_weights(self._parameters, weights)
-        return 0.0
+            if (solve := self._equations.solver(hessian, diagonal + added)) is None:
+                return math.nan, math.nan
+            move = solve(-gradient)
+            promised = (move @ (added * move - gradient)).item()
+            score, after = self._follow_valley(weights, move, solve, before - _GOOD_SHARE * promised)
+            scores.append(score)
+            return before - after, promised
+
+        gain, self.damping = damped_step(attempt, damping, before)
+        if gain:
+            self.score = scores[-1]
+        else:
+            assign_weights(self._parameters, weights)
+        return gain
 
     def _damp_narrow_nodes(self, shape: Tensor) -> None:
         """Sparsity leaves nodes whose knots span next to nothing. A step that suits the others would throw such a node
@@ -131,9 +130,8 @@ class _DampedSearch:
             # A spline whose tail just reaches the rows would grow huge to fit their noise.
             touched = diagonal[columns[layer.coefficients]]
             usual = touched.square().sum() / (touched.sum() + 1e-300)
-            extra_damping[columns[layer.coefficients]] = (usual * min(0.05, 100 * self.score.balanced) - touched).clamp(
-                min=0
-            )
+            least = usual * min(0.05, 100 * self.score.balanced)
+            extra_damping[columns[layer.coefficients]] = (least - touched).clamp(min=0)
         return extra_damping
 
     def _try(self, weights: Tensor) -> tuple[Score, float]:
@@ -141,13 +139,13 @@ class _DampedSearch:
         score = self._task.score()
         return score, score.balanced * self._task.rows + self._task.penalty()
 
-    def _follow_valley(self, weights: Tensor, straight: Tensor, factor: Tensor, goal: float) -> tuple[Score, float]:
-        """A long step leaves a curved valley. The same factor leads back into it, as in geodesic acceleration."""
+    def _follow_valley(self, weights: Tensor, straight: Tensor, solve: Solver, goal: float) -> tuple[Score, float]:
+        """A long step leaves a curved valley. The same matrix leads back into it, as in geodesic acceleration."""
         move, (score, value) = straight, self._try(weights + straight)
         for _ in range(_CORRECTIONS):
             if not value > goal or (bend := self._equations.bend(move)) is None:
                 break
-            corrected = straight - torch.cholesky_solve(bend.unsqueeze(1), factor, upper=True).squeeze(1)
+            corrected = straight - solve(bend)
             new_score, new_value = self._try(weights + corrected)
             if not new_value < value:
                 assign_weights(self._parameters, weights + move)

@@ -6,12 +6,13 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import CyclicLR, LRScheduler, OneCycleLR, ReduceLROnPlateau
 
 from kanopy.training.objective.task import State
+from kanopy.training.optimizers.fused_adamw import FusedAdamW
 
 
 class Schedule:
     """By itself it leaves the rates as they are."""
 
-    def __init__(self, optimizer: Optimizer) -> None:
+    def __init__(self, optimizer: Optimizer | FusedAdamW) -> None:
         self.optimizer = optimizer
 
     def before_update(self, done: float) -> None:
@@ -37,9 +38,9 @@ class Schedule:
 class FunctionSchedule(Schedule):
     """The first rate, times a function of the share of the run that is done."""
 
-    def __init__(self, optimizer: Optimizer, factor: Callable[[float], float]) -> None:
+    def __init__(self, optimizer: FusedAdamW, factor: Callable[[float], float]) -> None:
         super().__init__(optimizer)
-        self._factor, self._rate = factor, optimizer.defaults["lr"]
+        self._factor, self._rate = factor, optimizer.param_groups[0]["lr"]
 
     def before_update(self, done: float) -> None:
         self.optimizer.param_groups[0]["lr"] = self._rate * self._factor(done)

@@ -10,7 +10,7 @@ from torch.optim.lr_scheduler import LRScheduler
 
 from kanopy.checks import whole_number
 from kanopy.training.objective.task import State, Steps, Task
-from kanopy.training.optimizers.minibatch import BATCH_SIZE, run_epochs
+from kanopy.training.optimizers.minibatch import BATCH_SIZE, Epochs, run_epochs
 from kanopy.training.optimizers.schedules import Schedule, TorchSchedule
 
 
@@ -62,4 +62,4 @@ class TorchOptimizer:
             if getattr(scheduler, "optimizer", None) is not optimizer:
                 raise TypeError(f"scheduler must give one for the optimiser that it gets, but gave {scheduler!r}")
             schedule = TorchSchedule(scheduler)
-        return run_epochs(task, schedule, self.epochs, self.batch_size or BATCH_SIZE, None, state)
+        return run_epochs(task, schedule, Epochs(self.epochs, self.batch_size or BATCH_SIZE), state)

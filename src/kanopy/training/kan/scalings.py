@@ -1,15 +1,15 @@
-"""Fitting a KAN's scalings and knots to its data."""
+"""Fitting a KAN's scalings to its data."""
 
 import math
 
 import torch
 from torch import Tensor
 
-from kanopy.network import KAN, EditedLayer, move_knots, node_values
+from kanopy.network import KAN, EditedLayer
 from kanopy.nn import KANLinear
 from kanopy.training.monitoring.monitor import copy_state
 from kanopy.training.objective.data import Rows
-from kanopy.training.objective.losses import CrossEntropy, SquaredError, spread
+from kanopy.training.objective.losses import SquaredError, spread
 from kanopy.training.objective.task import Task
 
 _FIRST_ROWS = 1000  # on which choices before the first step are made
@@ -48,7 +48,7 @@ def _set_scalings(model: KAN, task: Task) -> None:
     rows = task.data.sample()
     if model.layers[0].coefficients.requires_grad and not any(needs_units):
         _scale_inputs(model, rows)
-    if model.layers[-1].coefficients.requires_grad and not (needs_units[-1] or isinstance(task.loss, CrossEntropy)):
+    if model.layers[-1].coefficients.requires_grad and not (needs_units[-1] or task.loss.takes_logits):
         _scale_outputs(model, task, rows)
 
 
@@ -59,11 +59,8 @@ def _rescale_last_layer(model: KAN, task: Task) -> None:
     """
     layer = model.layers[-1]
     is_linear = type(layer) is KANLinear and not model.arities[-1]
-    if (
-        isinstance(task.loss, CrossEntropy)
-        or not is_linear
-        or not all(parameter.requires_grad for parameter in layer.parameters())
-    ):
+    is_trained = all(parameter.requires_grad for parameter in layer.parameters())
+    if task.loss.takes_logits or not (is_linear and is_trained):
         return
     batch = _spread_rows(task.data.sample()).batch()
     outputs = batch.through(model)
@@ -114,26 +111,5 @@ def _scale_outputs(model: KAN, task: Task, rows: Rows) -> None:
         scale(every)
         return
     # A user's loss may take outputs in other units than the targets': their logarithm, or a mean and a spread.
-    single = (
-        [torch.arange(outputs, device="cpu") == index for index in range(min(outputs, 8))]
-        if len(mean) < outputs
-        else []
-    )
+    single = list(torch.eye(min(outputs, 8), outputs, dtype=torch.bool, device="cpu")) if len(mean) < outputs else []
     scale(min([~every, every, *single], key=loss_with))
-
-
-def place_knots(model: KAN, task: Task, grid: int | None, placement: str) -> None:
-    rows = task.data.sample()
-
-    def row_losses(index: Tensor) -> Tensor:
-        batch = rows.batch(index)
-        losses = task.loss.balanced(model(*batch.inputs), batch.targets).abs()
-        return losses if batch.weights is None else losses * batch.weights
-
-    nodes = node_values(
-        model, rows.inputs[0], task.group.share(len(rows)) if len(rows) >= task.group.size else slice(None)
-    )
-    for index, extremes in enumerate(zip(*task.group.each([node[:2] for node in nodes]), strict=True)):
-        lows, highs = map(torch.stack, zip(*extremes, strict=True))
-        nodes[index] = nodes[index]._replace(low=lows.amin(0), high=highs.amax(0))
-    move_knots(model, rows.inputs[0], grid, placement, row_losses, nodes=nodes)

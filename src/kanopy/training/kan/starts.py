@@ -6,7 +6,6 @@ A few cheap steps tell such a start from a good one.
 
 import copy
 import zlib
-from collections import deque
 from typing import Any
 
 import torch
@@ -28,12 +27,8 @@ def choose_start(model: KAN, task: Task, grid: int | None, placement: str) -> No
     """Try the model's own weights and, if they do badly, others. Leave the most promising in the model."""
     edges = sum(layer.edge_count for layer in model.layers)
     is_linear = len(model.layers) == 1 and not model.arities[0]
-    if (
-        is_linear
-        or edges > _MOST_EDGES
-        or model.is_edited
-        or not all(parameter.requires_grad for parameter in model.parameters())
-    ):
+    is_trained = all(parameter.requires_grad for parameter in model.parameters())
+    if is_linear or edges > _MOST_EDGES or model.is_edited or not is_trained:
         return
     # Seeded by the weights, so that the model's own seed decides everything.
     generator = torch.Generator().manual_seed(zlib.crc32(flat_weights(task.parameters()).cpu().numpy().tobytes()))
@@ -46,11 +41,10 @@ def choose_start(model: KAN, task: Task, grid: int | None, placement: str) -> No
 
     def tried(candidate: KAN) -> tuple[float, dict[str, Any]]:
         move_knots(candidate, rows.inputs[0], grid, placement, None)
-        trial = Task(candidate, rows, task.loss, Smoothing(candidate, task.smoothing.strength, len(rows)))
+        trial = type(task)(candidate, rows, task.loss, Smoothing(candidate, task.smoothing.strength, len(rows)))
         trial.smoothing.follow_knots(len(rows))
-        return deque(LevenbergMarquardt(_STEPS).run(trial, True), maxlen=1)[
-            0
-        ].score.balanced, candidate.cpu().state_dict()
+        *_, last = LevenbergMarquardt(_STEPS).run(trial, True)
+        return last.score.balanced, candidate.cpu().state_dict()
 
     results: list[tuple[float, dict[str, Any]]] = []
     for start in range(group.rank, _STARTS + group.rank, group.size):  # each process tries one at a time
