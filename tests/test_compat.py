@@ -11,8 +11,7 @@ from torch import nn
 from torch._subclasses import FakeTensorMode
 from torch.autograd import forward_ad
 
-from kanopy.compat import numba as of_numba
-from kanopy.compat import torch as of_torch
+from kanopy.compat import numba as of_numba, torch as of_torch
 
 
 def test_the_bases_of_batch_norm_and_dropout():

@@ -7,8 +7,7 @@ import lzma
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from kanopy.tables import ReadOptions, read_table, write_csv
 from kanopy.tables.columns import as_labels, kind_of, read_column, without_markers

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 import scipy.interpolate
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.polynomial import chebyshev, legendre, polynomial
 from numpy.testing import assert_allclose
 from support import every_basis

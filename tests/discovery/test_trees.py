@@ -6,8 +6,8 @@ import sympy
 from support import uniform
 
 from kanopy.discovery.expressions.conversion import from_sympy, in_units, to_sympy
-from kanopy.discovery.expressions.machine import FUNCTIONS
 from kanopy.discovery.expressions.normal_form import Normaliser
+from kanopy.discovery.expressions.primitives import PRIMITIVES
 from kanopy.discovery.expressions.programs import Program
 from kanopy.discovery.expressions.sample import Sample
 from kanopy.discovery.search.mutations import Mutations
@@ -26,10 +26,10 @@ def values(expression, x=X):
 def trees(count):
     """Fitting rounds their exponents, which gives the normal form more to do."""
     generator = np.random.default_rng(0)
-    mutations = Mutations(SAMPLE, list(FUNCTIONS), generator)
+    mutations = Mutations(SAMPLE, list(PRIMITIVES), generator)
     while count > 0:
         with np.errstate(all="ignore"):
-            seed = random_seed(SAMPLE, list(FUNCTIONS), generator)
+            seed = random_seed(SAMPLE, list(PRIMITIVES), generator)
             rounded = SAMPLE.fit(seed, 0.3, steps=0)
             found = [seed, *([rounded.tree, *mutations.of(rounded.tree, 2)] if rounded else [])]
         for tree in found:

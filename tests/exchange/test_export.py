@@ -11,8 +11,7 @@ import pandas as pd
 import pytest
 import sympy
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from support import BASES, uniform
 
 import kanopy as kp

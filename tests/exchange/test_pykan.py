@@ -6,8 +6,7 @@ import pytest
 import sympy
 import torch
 import yaml
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from scipy.interpolate import BSpline
 from scipy.special import expit
 from support import rmse, run_python, uniform

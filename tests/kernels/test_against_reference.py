@@ -3,8 +3,7 @@ import copy
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import BASES, every_basis
 from torch.autograd import gradcheck, gradgradcheck
 from torch.testing import assert_close

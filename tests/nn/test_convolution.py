@@ -5,8 +5,7 @@ import pytest
 import scipy.interpolate
 import scipy.special
 import torch
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
+from hypothesis import assume, given, settings, strategies as st
 from support import BASES, every_basis
 from torch.autograd import gradcheck, gradgradcheck
 from torch.testing import assert_close

@@ -4,8 +4,7 @@ import copy
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import BASES, every_basis, run_python, uniform
 from torch.nn import Parameter
 from torch.testing import assert_close

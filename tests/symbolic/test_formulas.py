@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 import sympy
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import rmse, uniform
 
 import kanopy as kp

@@ -15,7 +15,7 @@ from kanopy.kernels import Expansion, Recurrence
 MAX_DEGREE = 64
 
 
-class _Polynomials(KernelBasis):
+class Polynomials(KernelBasis):
     def __init__(self, degree: int = 4, domain: tuple[float, float] = (-1, 1), squash: bool = True) -> None:
         """The polynomials up to `degree`, in tanh(t), where t runs from -1 to 1 across `domain`.
 
@@ -45,16 +45,14 @@ class _Polynomials(KernelBasis):
     def sample_points(self) -> Tensor:
         nodes = np.polynomial.chebyshev.chebpts1(2 * self.size)
         # Squashed, the polynomials are well-conditioned only on points that reach well outside the domain.
-        low, high = self.domain
-        return torch.from_numpy((low + high) / 2 + (high - low) / 2 * (np.arctanh(nodes) if self.squash else nodes))[
-            :, None
-        ]
+        (low, high), nodes = self.domain, np.arctanh(nodes) if self.squash else nodes
+        return torch.from_numpy((low + high) / 2 + (high - low) / 2 * nodes).unsqueeze(1)
 
     def roughness(self, order: int) -> Tensor:
         return torch.diag(torch.arange(self.size, dtype=torch.float64) ** order)[None, order:]
 
 
-class Chebyshev(_Polynomials):
+class Chebyshev(Polynomials):
     """Chebyshev polynomials of the first kind.
 
     >>> Chebyshev(degree=2, squash=False)(torch.tensor(0.5))
@@ -65,14 +63,14 @@ class Chebyshev(_Polynomials):
         return (2, 1) if n else (1, 0)
 
 
-class Legendre(_Polynomials):
+class Legendre(Polynomials):
     """Legendre polynomials."""
 
     def step(self, n: int) -> tuple[float, float]:
         return (2 * n + 1) / (n + 1), n / (n + 1)
 
 
-class Power(_Polynomials):
+class Power(Polynomials):
     """Plain powers: 1, t, t**2 and so on."""
 
     def step(self, n: int) -> tuple[float, float]:

@@ -4,12 +4,14 @@ import math
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from kanopy.checks import non_negative
-from kanopy.discovery.expressions.machine import FUNCTIONS, Array
+from kanopy.discovery.expressions.machine import Array
+from kanopy.discovery.expressions.primitives import vocabulary
 from kanopy.discovery.expressions.sample import Candidate
 from kanopy.discovery.expressions.trees import NATS
 from kanopy.discovery.problem import Problem
@@ -18,21 +20,13 @@ from kanopy.discovery.search.restarts import Search
 from kanopy.discovery.search.run import Settings
 from kanopy.discovery.search.shapes import Shapes
 from kanopy.discovery.selection.pareto_front import ParetoFront
-from kanopy.functions import LIBRARY, find_functions
+from kanopy.functions import find_functions
 from kanopy.interrupts import deferred_interrupts
 from kanopy.symbolic import checked_expression
 from kanopy.training import status_bar
 
 _TIDYING = 1.5  # seconds kept back for it, at most
 _SMALLER, _LARGER = 5, 1  # runners-up
-_FAMILIES = {
-    "atanh": ["log"],
-    "sin": ["sin", "cos"],
-    "cos": ["sin", "cos"],
-    "acos": ["asin"],
-    "sigmoid": ["exp", "1/x"],
-    "gaussian": ["exp"],
-}
 
 
 @np.errstate(all="ignore")
@@ -59,7 +53,7 @@ def discover(
     >>> discover(x, 2 * np.pi * np.sqrt(x[:, 0] / x[:, 1]), names=["l", "g"]).expression
     2*pi*sqrt(l/g)
     """
-    (kinds, allows_powers), time_limit = _vocabulary(functions), non_negative("time_limit", time_limit)
+    (kinds, allows_powers), time_limit = vocabulary(find_functions(functions)), non_negative("time_limit", time_limit)
     problem = Problem(x, y, names, seed, allows_powers)
     problem.sample.compile()
     start, status = time.perf_counter(), "finished"
@@ -72,10 +66,8 @@ def discover(
                     status = "out of time"
                     break
                 if show and number % 200 == 0:
-                    show(
-                        f"{number} formulas fitted, best relative error {search.pareto.best().error:.2g}",
-                        elapsed / time_limit,
-                    )
+                    error = search.pareto.best().error
+                    show(f"{number} formulas fitted, best relative error {error:.2g}", elapsed / time_limit)
         except KeyboardInterrupt:
             status = "interrupted"
     with deferred_interrupts() as signals:
@@ -99,15 +91,6 @@ def tidy(expression: Any, x: Any, y: Any, names: Sequence[str] | None = None, se
     for _ in range(3):  # what one fit drops can leave more to drop
         fitted = fitted and problem.sample.fit(fitted.tree, NATS / len(problem.sample.y), 100)
     return _result(problem, [fitted] if fitted else [], problem.sample.weights, "finished", start, math.inf)
-
-
-def _vocabulary(functions: Iterable[str] | None) -> tuple[list[str], bool]:
-    """The machine's functions that these stand for, and whether a power is among them."""
-    chosen = find_functions(functions)
-    if own := [function.name for function in chosen if LIBRARY.get(function.name) is not function]:
-        raise ValueError(f"discover takes only the library's functions; for {own}, use a KAN and auto_symbolic")
-    kinds = {kind for function in chosen for kind in _FAMILIES.get(function.name, [function.name])}
-    return [function for function in FUNCTIONS if function in kinds], bool(kinds - {*FUNCTIONS, "0", "x"})
 
 
 def _finalists(pareto: ParetoFront) -> list[Candidate]:
@@ -134,7 +117,7 @@ def _result(
         **best._asdict(),
         relative_error=best.error / problem.deviation,
         exact=problem.is_exact(best.expression),
-        alternatives=sorted(others, key=lambda each: (each.size, each.error)),
+        alternatives=sorted(others, key=attrgetter("size", "error")),
         outliers=problem.train[weights == 0].tolist(),
         names=problem.names,
         status=status,

@@ -18,6 +18,7 @@ from kanopy.discovery.expressions.trees import Sum
 from kanopy.discovery.result import Alternative
 from kanopy.discovery.selection.rounding import rounding_errors
 from kanopy.discovery.selection.tidying import tidied
+from kanopy.splits import held_out
 from kanopy.symbolic import to_numpy
 
 MIN_ROWS, MAX_INPUTS, LARGEST_VALUE = 10, 30, 1e100
@@ -59,7 +60,7 @@ def _split(x: Array, y: Array, generator: Generator) -> tuple[Index, Index]:
         raise ValueError(f"a formula needs {MIN_ROWS} or more different rows, but there are {len(rows)}")
     groups = np.unique(x[rows], axis=0, return_inverse=True)[1].ravel()
     groups = groups if groups.max() + 1 >= MIN_ROWS else np.arange(len(rows))
-    is_held = generator.permutation(groups.max() + 1)[groups] < round(_HELD_OUT * (groups.max() + 1))
+    is_held = held_out(groups.max() + 1, _HELD_OUT, generator)[groups]
     train = generator.permutation(rows[~is_held])
     return np.union1d(train[:_MOST_ROWS], np.intersect1d(ends, train)), rows[is_held]
 

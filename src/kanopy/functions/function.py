@@ -52,6 +52,9 @@ class Function:
             return _InSciPy.apply(x, self, 0)
         return self.numeric(x, exponent) if self.has_exponent else self.numeric(x)
 
+    def in_numpy(self, x: Any) -> Any:
+        return _derivative(self, 0)(x)
+
     def expression(self, x: Any, exponent: Any = None) -> Any:
         return self.symbolic(x, exponent) if self.has_exponent else self.symbolic(x)
 

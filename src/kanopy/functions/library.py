@@ -1,6 +1,11 @@
-"""The functions that edges can be named after, each declared once for PyTorch and for SymPy, which also gives C."""
+"""The functions that edges can be named after, each declared once.
 
+Its PyTorch form serves networks and ONNX. Its SymPy form serves formulas, C, and the compiled search of `discover`.
+"""
+
+import math
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
@@ -10,7 +15,11 @@ from torch import Tensor
 from kanopy.functions.function import Function
 
 
-class _Builtin(Function):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LibraryFunction(Function):
+    domain: tuple[float, float] = -math.inf, math.inf  # an interval on which it is finite
+    in_terms_of: tuple[str, ...] = ()  # other entries, if `discover` is to build it from those
+
     def __reduce__(self) -> tuple[Any, ...]:
         return find_function, (self.name,)
 
@@ -27,18 +36,18 @@ def _sympy(name: str) -> Callable[[Any], Any]:
     return apply
 
 
-def _plain(name: str, size: float, **options: Any) -> Function:
-    return _Builtin(name, _sympy("Abs" if name == "abs" else name), getattr(torch, name), size=size, **options)
+def _plain(name: str, size: float, **options: Any) -> LibraryFunction:
+    """One that SymPy and PyTorch both have under this name."""
+    return LibraryFunction(name, _sympy("Abs" if name == "abs" else name), getattr(torch, name), size=size, **options)
 
 
-def _power(name: str, exponent: int, size: float) -> Function:
-    return _Builtin(
-        name,
-        lambda x: x**exponent,
-        lambda x: x**exponent,
-        size=size,
-        denominator=torch.positive if exponent < 0 else None,
-    )
+def _composed(name: str, symbolic: Any, numeric: Any, size: float, *parts: str, **options: Any) -> LibraryFunction:
+    return LibraryFunction(name, symbolic, numeric, size=size, in_terms_of=parts, **options)
+
+
+def _power(name: str, exponent: int, size: float) -> LibraryFunction:
+    denominator = torch.positive if exponent < 0 else None
+    return _composed(name, lambda x: x**exponent, lambda x: x**exponent, size, "x^p", denominator=denominator)
 
 
 def _cube_root(x: Tensor) -> Tensor:
@@ -50,35 +59,35 @@ _exp, _sqrt = _sympy("exp"), _sympy("sqrt")
 LIBRARY = {
     function.name: function
     for function in (
-        _Builtin("0", lambda x: 0 * x, lambda x: 0 * x, size=0),
-        _Builtin("x", lambda x: x, lambda x: x, size=1),
+        _composed("0", lambda x: 0 * x, lambda x: 0 * x, 0, "x"),
+        _composed("x", lambda x: x, lambda x: x, 1, "x"),
         _power("x^2", 2, 2),
         _power("x^3", 3, 3),
         _power("x^4", 4, 3),
         _power("1/x", -1, 2),
         _power("1/x^2", -2, 3),
         _power("1/x^3", -3, 4),
-        _Builtin("x^p", lambda x, p: x**p, torch.pow, size=4, has_exponent=True),
-        _plain("sqrt", 2),
-        _Builtin("1/sqrt", lambda x: 1 / _sqrt(x), torch.rsqrt, size=3),
-        _Builtin("cbrt", lambda x: _sympy("sign")(x) * _sympy("cbrt")(_sympy("Abs")(x)), _cube_root, size=4),
+        _composed("x^p", lambda x, p: x**p, torch.pow, 4, "x^p", has_exponent=True),
+        _plain("sqrt", 2, in_terms_of=("x^p",)),
+        _composed("1/sqrt", lambda x: 1 / _sqrt(x), torch.rsqrt, 3, "x^p"),
+        _composed("cbrt", lambda x: _sympy("sign")(x) * _sympy("cbrt")(_sympy("Abs")(x)), _cube_root, 4, "x^p"),
         _plain("exp", 2),
-        _plain("log", 2),
+        _plain("log", 2, domain=(0, math.inf)),
         _plain("sin", 2, period=2 * torch.pi),
         _plain("cos", 2, period=2 * torch.pi),
-        _plain("tan", 3, denominator=torch.cos),
+        _plain("tan", 3, denominator=torch.cos, domain=(-1.4, 1.4)),
         _plain("tanh", 3),
-        _Builtin("sigmoid", lambda x: 1 / (1 + _exp(-x)), torch.sigmoid, size=3.5),
+        _composed("sigmoid", lambda x: 1 / (1 + _exp(-x)), torch.sigmoid, 3.5, "exp", "x^p"),
         _plain("abs", 2.5),
         _plain("sign", 3),
-        _plain("asin", 4),
-        _plain("acos", 4.5),
+        _plain("asin", 4, domain=(-1, 1)),
+        _plain("acos", 4.5, in_terms_of=("asin",)),
         _plain("atan", 3.5),
-        _Builtin("gaussian", lambda x: _exp(-(x**2)), lambda x: (-x * x).exp(), size=3),
+        _composed("gaussian", lambda x: _exp(-(x**2)), lambda x: (-x * x).exp(), 3, "exp"),
         _power("x^5", 5, _RARE),
         _power("1/x^4", -4, _RARE),
         _power("1/x^5", -5, _RARE),
-        _plain("atanh", _RARE),
+        _plain("atanh", _RARE, in_terms_of=("log",)),
     )
 }
 _SPELLINGS = {

@@ -33,22 +33,18 @@ def placed(knots: Array, values: NodeValues, grid: int, placement: str, degree: 
     shares = subdivided(unit_knots, grid)
     if placement == "error":
         assert errors is not None
-        shares = np.array(
-            [_by_error(*pair, errors, degree, grid) for pair in zip(unit_knots, unit_values.T, strict=True)]
-        )
+        for node, (own, places) in enumerate(zip(unit_knots, unit_values.T, strict=True)):
+            shares[node] = equidistributed(own, error_masses(own, places, errors, 0.5 / (degree + 1)), grid)
     elif placement != "range":
         is_skewed = np.ptp(np.quantile(unit_values, [0.05, 0.95], axis=0), axis=0) < _SKEWED
-        for node in np.flatnonzero(is_skewed | (placement == "quantiles")):
-            shares[node] = _by_quantiles(unit_values[:, node], grid)
+        for node in np.flatnonzero(is_skewed | (placement == "quantiles")).tolist():
+            shares[node] = by_quantiles(np.r_[0, 1, unit_values[:, node]], grid)
     # Repeated placements can crowd knots without end, so blend in even ones where float32 could not tell them apart.
     is_crowded = np.diff(shares).min(axis=1) * width < 1e-6 * (np.abs(centre) + width)
     shares = shares + _EVEN_SHARE * is_crowded[:, None] * (np.linspace(0, 1, grid + 1) - shares)
     new = low[:, None] + width[:, None] * shares
-    return (
-        np.where(_are_deliberate(knots, lowest, highest)[:, None], knots, new)
-        if placement == "auto" and new.shape == knots.shape
-        else new
-    )
+    may_stay = placement == "auto" and new.shape == knots.shape
+    return np.where(_are_deliberate(knots, lowest, highest)[:, None], knots, new) if may_stay else new
 
 
 def _are_deliberate(knots: Array, low: Array, high: Array) -> NDArray[np.bool_]:
@@ -58,19 +54,20 @@ def _are_deliberate(knots: Array, low: Array, high: Array) -> NDArray[np.bool_]:
     return covers & (high - low > 0.8 * widths.sum(axis=1)) & (widths.max(axis=1) > 1.05 * widths.min(axis=1))
 
 
-def _by_quantiles(values: Array, grid: int) -> Array:
-    points = np.unique(np.concatenate([[0, 1], values]))  # distinct values: many knots on one value would be wasted
-    return _equal_shares(points, np.ones(len(points) - 1), grid)
+def equidistributed(points: Array, masses: Array, grid: int, even_share: float = _EVEN_SHARE) -> Array:
+    """`grid` intervals of equal mass, given the mass between each two points. `even_share` is spread evenly."""
+    cumulative, even = np.append(0, masses.cumsum()) / masses.sum(), (points - points[0]) / np.ptp(points)
+    return np.interp(np.linspace(0, 1, grid + 1), (1 - even_share) * cumulative + even_share * even, points)
 
 
-def _by_error(knots: Array, values: Array, losses: Array, degree: int, grid: int) -> Array:
-    """De Boor's rule: error falls as width**(degree + 1), so that root of it says how to split each interval."""
+def by_quantiles(values: Array, grid: int, ties: float = 0, even_share: float = _EVEN_SHARE) -> Array:
+    """A value that occurs n times counts as n**ties, since many knots on one value would be wasted."""
+    points, counts = np.unique(values, return_counts=True)
+    return equidistributed(points, counts[:-1] ** ties + counts[1:] ** ties, grid, even_share)
+
+
+def error_masses(knots: Array, values: Array, losses: Array, root: float, floor: float = 1e-6) -> Array:
+    """De Boor's rule: an interval's mean loss falls as width**(1 / root), so that root says how finely to split it."""
     cell = np.searchsorted(knots[1:-1], values)
-    mean_loss = np.bincount(cell, losses, len(knots) - 1) / np.bincount(cell, None, len(knots) - 1).clip(1)
-    return _equal_shares(knots, (mean_loss + 1e-6 * mean_loss.max() + 1e-300) ** (0.5 / (degree + 1)), grid)
-
-
-def _equal_shares(points: Array, masses: Array, grid: int) -> Array:
-    """Cut [0, 1] into intervals of equal mass, given the mass between each two points."""
-    cumulative = np.concatenate([[0], np.cumsum(masses)]) / masses.sum()
-    return np.interp(np.linspace(0, 1, grid + 1), (1 - _EVEN_SHARE) * cumulative + _EVEN_SHARE * points, points)
+    means = np.bincount(cell, losses, len(knots) - 1) / np.bincount(cell, None, len(knots) - 1).clip(1)
+    return (means + floor * means.max() + 1e-300) ** root

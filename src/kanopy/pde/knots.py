@@ -5,6 +5,7 @@ import torch
 
 from kanopy.bases import GridBasis
 from kanopy.network import KAN, movable_layers, move_curves
+from kanopy.network.knots import equidistributed, error_masses
 from kanopy.pde.equations import Array
 
 _MARGIN = 0.1  # of a hidden node's range. Past its knots a curve is straight, so second derivatives jump there
@@ -32,14 +33,11 @@ def _knots(basis: GridBasis, inputs: int) -> Array:
 
 def _equal_shares(ends: Array, values: Array, errors: Array | None, grid: int) -> Array:
     """`grid` cells, spaced like the present ones or, given errors at some values, so as to even those out."""
-    widths, masses = np.diff(ends), np.ones(len(ends) - 1)
-    if errors is not None:
-        cell = np.searchsorted(ends[1:-1], values)
-        means = np.bincount(cell, errors, len(widths)) / np.bincount(cell, None, len(widths)).clip(1)
-        densities = _ROOT * np.log(means + 1e-8 * means.max() + 1e-300) - np.log(widths)
-        masses = widths * np.exp(np.convolve(np.pad(densities, 1, "edge"), [0.2, 0.6, 0.2], "valid"))
-        masses = (1 - _EVEN_SHARE) * masses / masses.sum() + _EVEN_SHARE * widths / widths.sum()
-    return np.interp(np.linspace(0, masses.sum(), grid + 1), np.append(0, masses.cumsum()), ends)
+    if errors is None:
+        return equidistributed(ends, np.ones(len(ends) - 1), grid, 0)
+    densities = np.log(error_masses(ends, values, errors, _ROOT, 1e-8) / (widths := np.diff(ends)))
+    smoothed = np.convolve(np.pad(densities, 1, "edge"), [0.2, 0.6, 0.2], "valid")
+    return equidistributed(ends, widths * np.exp(smoothed), grid, _EVEN_SHARE)
 
 
 @torch.no_grad()

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
+import kanopy
+from kanopy.bases import KernelBasis
+
 _KINDS = {
-    "bases": "BSpline Chebyshev Legendre Power ReLUBasis",
     "functions": "Function",
     "nn": "KANLinear KANConv1d KANConv2d KANConv3d KANRNN KANGRU KANLSTM KANMultiheadAttention KANAdditiveAttention "
     "KANEncoderBlock KANDecoderBlock KANGCNConv KANGINConv GraphKAN",
@@ -28,13 +30,17 @@ class MissingFunctionError(LookupError):
 
 
 def _class_of(kind: str) -> Any:
-    return getattr(import_module(_PACKAGES[kind]), kind) if kind in _PACKAGES else None
+    """One of `_KINDS`, or any basis that Kanopy exports."""
+    if kind in _PACKAGES:
+        return getattr(import_module(_PACKAGES[kind]), kind)
+    public = getattr(kanopy, kind) if kind in dir(kanopy) else None
+    return public if isinstance(public, type) and issubclass(public, KernelBasis) else None
 
 
 def take_apart(model: Any) -> tuple[Any, dict[str, Any] | None]:
     """The module to save and, for an estimator, the rest of it."""
     kind = type(model).__name__
-    if kind not in _ESTIMATORS or getattr(import_module("kanopy"), kind) is not type(model):
+    if kind not in _ESTIMATORS or getattr(kanopy, kind) is not type(model):
         return model, None
     network, state = model.parts()
     return network, {"kind": kind, "state": state}
@@ -45,7 +51,7 @@ def put_together(module: Any, estimator: dict[str, Any] | None) -> Any:
         return module
     if estimator["kind"] not in _ESTIMATORS:
         raise ValueError(f"this version of Kanopy cannot build a {estimator['kind']!r}")
-    return getattr(import_module("kanopy"), estimator["kind"]).from_parts(module, estimator["state"])
+    return getattr(kanopy, estimator["kind"]).from_parts(module, estimator["state"])
 
 
 def describe(value: Any) -> Any:
@@ -79,6 +85,6 @@ def build(description: Any, functions: Mapping[str, Any]) -> Any:
         if config["name"] not in functions:
             raise MissingFunctionError(config["name"])
         return functions[config["name"]]
-    if kind not in _PACKAGES or _NEVER_SAVED & set(config):
+    if _class_of(kind) is None or _NEVER_SAVED & set(config):
         raise ValueError(f"this version of Kanopy cannot build a {kind!r} from {list(config)}")
     return _class_of(kind)(**{name: build(argument, functions) for name, argument in config.items()})

@@ -39,7 +39,7 @@ def build_twin(build: Callable[[int, BasisChoice], Any], hidden: int, basis: Bas
     wanted, widths = size(hidden, _BASES["bspline"]()), range(4, 8 * hidden + 8, 4)
     if wanted > MAX_PARAMETERS:
         raise ValueError(f"the model would have {wanted} parameters; the limit is {MAX_PARAMETERS}")
-    above = bisect_left(widths, wanted, key=lambda each: size(each, basis))
-    nearest = min(widths[max(above - 1, 0) : above + 1], key=lambda each: abs(size(each, basis) - wanted))
+    above = bisect_left(widths, wanted, key=lambda width: size(width, basis))
+    nearest = min(widths[max(above - 1, 0) : above + 1], key=lambda width: abs(size(width, basis) - wanted))
     with seeded(seed):
         return build(nearest, basis)

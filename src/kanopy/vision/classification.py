@@ -28,16 +28,8 @@ class ImageFit:
     model: ImageClassifier
     history: History
     confusion: NDArray[np.int64]  # test images by (true class, predicted class)
-
-    @property
-    def accuracy(self) -> float:
-        return float(self.confusion.trace() / self.confusion.sum())
-
-    @property
-    def f1(self) -> float:
-        """The mean over the classes that are present or predicted."""
-        totals = self.confusion.sum(0) + self.confusion.sum(1)
-        return float(np.mean(2 * self.confusion.diagonal()[totals > 0] / totals[totals > 0]))
+    accuracy: float
+    f1: float  # the mean over the classes that are present or predicted
 
     def scores(self) -> dict[str, float]:
         parameters = sum(parameter.numel() for parameter in self.model.parameters())
@@ -86,21 +78,21 @@ def fit_images(
     )
     if augment:
         model.jitter = Jitter()  # whole again, for any further training
-    confusion = np.zeros((len(data.classes),) * 2, np.int64)
     with deferred_interrupts() as signals:
-        np.add.at(confusion, (data.test.labels, predict(model, data.test.pixels).argmax(1)), 1)
+        from sklearn import metrics
+
+        labels = data.test.labels, predict(model, data.test.pixels).argmax(1)
+        confusion = metrics.confusion_matrix(*labels, labels=range(len(data.classes)))
+        accuracy, f1 = metrics.accuracy_score(*labels), metrics.f1_score(*labels, average="macro")
     history.status = "interrupted" if signals else history.status
-    return ImageFit(model.cpu().eval(), history, confusion)
+    return ImageFit(model.cpu().eval(), history, confusion, accuracy, f1)
 
 
 def label_pictures(model: ImageClassifier, paths: Sequence[Path]) -> list[tuple[str, float]]:
     """For each PNG or JPEG file, the likeliest class and its probability."""
-    (black, white), answers = model.pixel_range, []
+    (black, white), answers = model.pixel_range, list[tuple[str, float]]()
     for start in range(0, len(paths), _PICTURES_AT_ONCE):
         shares = read_pictures(paths[start : start + _PICTURES_AT_ONCE], model.shape) / np.float32(255)
         probabilities, labels = torch.from_numpy(predict(model, black + (white - black) * shares)).softmax(1).max(1)
-        answers += [
-            (model.classes[label], probability)
-            for label, probability in zip(labels.tolist(), probabilities.tolist(), strict=True)
-        ]
+        answers += zip([model.classes[label] for label in labels.tolist()], probabilities.tolist(), strict=True)
     return answers

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kanopy.checks import whole_number
+from kanopy.splits import held_out
 from kanopy.vision import folders, idx, pictures
 
 MAX_CLASSES = 1000
@@ -31,13 +32,9 @@ class Images(NamedTuple):
 
     def split(self, share: float, seed: int) -> tuple["Images", "Images"]:
         """The rest, and a random share of each class. A class of two or more has an image on both sides."""
-        order, is_taken = np.random.default_rng(seed).permutation(len(self.labels)), np.zeros(len(self.labels), bool)
-        for label in np.unique(self.labels):
-            members = order[self.labels[order] == label]
-            is_taken[members[: min(max(round(share * len(members)), 1), len(members) - 1)]] = True
-        return Images(self.pixels[~is_taken], self.labels[~is_taken]), Images(
-            self.pixels[is_taken], self.labels[is_taken]
-        )
+        is_taken = held_out(len(self.labels), share, seed, self.labels, least=1)
+        rest, taken = (Images(self.pixels[rows], self.labels[rows]) for rows in (~is_taken, is_taken))
+        return rest, taken
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,17 @@ from typing import Any
 
 import sympy
 
-from kanopy.discovery.expressions.machine import FUNCTIONS
+from kanopy.discovery.expressions.primitives import FORMS, PRIMITIVES
 from kanopy.discovery.expressions.trees import GROUP, INPUT, Factor, Sum, Term
 from kanopy.functions import LIBRARY
+
+_KINDS = {form.func: name for name, form in FORMS.items() if form.is_Function and form.args[0].is_Symbol}
 
 
 def to_sympy(tree: Sum, symbols: Sequence[Any]) -> Any:
     def factor(kind: str, argument: Any, power: Any) -> Any:
         inner = symbols[argument] if kind is INPUT else to_sympy(argument, symbols)
-        return (LIBRARY[kind].expression(inner) if kind in FUNCTIONS else inner) ** power
+        return (PRIMITIVES[kind].expression(inner) if kind in PRIMITIVES else inner) ** power
 
     return sympy.Add(
         *(sympy.Mul(coefficient, *(factor(*fields) for fields in factors)) for coefficient, factors in tree)
@@ -39,15 +41,13 @@ def from_sympy(expression: Any, names: Sequence[str]) -> Sum:
             if base.name not in names:
                 raise ValueError(f"the expression holds {base.name!r}, but the inputs are {list(names)}")
             return Factor(INPUT, names.index(base.name), power)
-        if isinstance(base, sympy.acos):
-            base = sympy.pi / 2 - sympy.asin(*base.args)
+        if base.is_Function and (entry := LIBRARY.get(base.func.__name__)) and entry.in_terms_of:
+            base = base.rewrite(entry.in_terms_of[0])
         if not base.is_Function:
             return Factor(GROUP, from_sympy(base, names), power)
-        if base.func.__name__.lower() not in FUNCTIONS:
-            raise ValueError(
-                f"only powers and {', '.join(FUNCTIONS)} can be fitted, but the expression holds {base.func}"
-            )
-        return Factor(base.func.__name__.lower(), from_sympy(base.args[0], names), power)
+        if base.func not in _KINDS:
+            raise ValueError(f"only powers and {', '.join(FORMS)} can be fitted, but the expression holds {base.func}")
+        return Factor(_KINDS[base.func], from_sympy(base.args[0], names), power)
 
     return tuple(map(term, sympy.Add.make_args(expression)))
 

@@ -7,27 +7,35 @@ A formula is a tape of instructions (code, first slot, second slot, constant). E
 whose first rows hold zero, one, the inputs and their logarithms.
 """
 
+import inspect
 import math
+import zlib
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from kanopy.compat.numba import cached_njit
+from kanopy.discovery.expressions.primitives import FORMS, scalar_functions
 
 Array = NDArray[np.float64]
 Codes = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
-ADD_SCALED, MULTIPLY, POWER, EXP, LOG, SIN, COS, TAN, TANH, ABS, SIGN, ASIN, ATAN = range(13)
-FUNCTIONS = dict(zip("exp log sin cos tan tanh abs sign asin atan".split(), range(EXP, ATAN + 1), strict=True))  # noqa: SIM905
+ADD_SCALED, MULTIPLY, POWER, _FIRST_FUNCTION = range(4)
+CODES = {name: code for code, name in enumerate(FORMS, _FIRST_FUNCTION)}
 EXPONENT = -1.0  # in `savings`, marks an exponent
 WHOLE_SAVING, HALF_SAVING, ZERO_SAVING = 3.5, 2.5, 5.0  # in size, of rounding one
+_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "nogil": True}
+_value, _slope = map(register_jitable(**_OPTIONS), scalar_functions(_FIRST_FUNCTION))
+_LIBRARY = zlib.crc32("".join(map(inspect.getsource, (_value, _slope))).encode())
 
 
 def _compiled(function: Callable[..., Any]) -> Any:
-    return cached_njit(function, error_model="numpy", fastmath={"reassoc", "contract"}, nogil=True)
+    function.__qualname__ += f"_{_LIBRARY:x}"  # Numba's cache would not notice a new function in another file
+    return cached_njit(function, **_OPTIONS)
 
 
 @_compiled
@@ -47,34 +55,6 @@ def _raise_to(base: Array, power: float, out: Array) -> None:
 
 
 @_compiled
-def _function(code: int, x: float) -> float:
-    if code == EXP:
-        return math.exp(x)
-    if code == LOG:
-        return math.log(x)
-    if code in (SIN, COS):
-        return math.sin(x) if code == SIN else math.cos(x)
-    if code in (TAN, TANH):
-        return math.tan(x) if code == TAN else math.tanh(x)
-    if code in (ABS, SIGN):
-        return abs(x) if code == ABS else np.sign(x)
-    return math.asin(x) if code == ASIN else math.atan(x)
-
-
-@_compiled
-def _slope(code: int, x: float, value: float) -> float:
-    if code in (EXP, LOG):
-        return value if code == EXP else 1 / x
-    if code in (SIN, COS):
-        return math.cos(x) if code == SIN else -math.sin(x)
-    if code in (TAN, TANH):
-        return 1 + value * value if code == TAN else 1 - value * value
-    if code in (ABS, SIGN):
-        return np.sign(x) if code == ABS else 0.0
-    return 1 / math.sqrt(1 - x * x + 1e-30) if code == ASIN else 1 / (1 + x * x)
-
-
-@_compiled
 def evaluate(tape: Codes, constants: Array, values: Array) -> None:
     start = len(values) - len(tape)
     for line in range(len(tape)):
@@ -90,7 +70,7 @@ def evaluate(tape: Codes, constants: Array, values: Array) -> None:
             _raise_to(first, constant, out)
         else:
             for r in range(len(out)):
-                out[r] = _function(code, first[r])
+                out[r] = first[r] if math.isnan(first[r]) else _value(code, first[r])
 
 
 @_compiled

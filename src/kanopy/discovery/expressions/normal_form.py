@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kanopy.discovery.expressions.primitives import PARITIES, PRIMITIVES
 from kanopy.discovery.expressions.trees import (
     GROUP,
     INPUT,
@@ -18,8 +19,6 @@ from kanopy.discovery.expressions.trees import (
     power_size,
     term_outline,
 )
-
-_ODD = {"sin", "tan", "tanh", "sign", "asin", "atan"}
 
 
 def _whole(power: Number) -> Number:
@@ -64,7 +63,8 @@ class Normaliser:
             if not any(term.factors for term in argument):
                 value = argument[0].coefficient if argument else 0.0
                 with np.errstate(all="ignore"):
-                    coefficient *= math.pow(value if kind is GROUP else getattr(np, kind)(value), power)
+                    value = value if kind is GROUP else PRIMITIVES[kind].in_numpy(np.float64(value))
+                coefficient *= math.pow(value, power)
             elif kind is GROUP and len(argument) == 1 and self._opens(argument[0], power):
                 coefficient *= math.pow(argument[0].coefficient, power)
                 pending += [Factor(k, a, _whole(p * power)) for k, a, p in argument[0].factors]
@@ -104,8 +104,8 @@ class Normaliser:
             argument = tuple([unit if n == lead else Term(c / scale, f) for n, (c, f) in enumerate(argument)])
             return scale if kind is GROUP else abs(scale) if kind == "abs" else math.copysign(1, scale), kind, argument
         sign = 1.0
-        if may_turn and kind != "log" and argument[-1].coefficient < 0:
-            sign, argument = -1.0 if kind in _ODD else 1.0, _scaled(argument, -1)
+        if may_turn and PARITIES[kind] and argument[-1].coefficient < 0:
+            sign, argument = float(PARITIES[kind]), _scaled(argument, -1)
         if may_turn and kind in ("sin", "cos") and not argument[0].factors:
             quarters = round(argument[0].coefficient / (math.pi / 2))
             argument = (Term(argument[0].coefficient - quarters * math.pi / 2), *argument[1:])
@@ -139,16 +139,8 @@ class Normaliser:
                 shifts.append(int(-outer / power))
             if len(shifts) == 1:
                 continue
-            lengths = [
-                sum(
-                    [
-                        1 + power_size(_whole(p))
-                        for p in (outer + shift * power, *[power - shift for power in powers])
-                        if p
-                    ]
-                )
-                for shift in shifts
-            ]
+            options = ([outer + shift * power, *[own - shift for own in powers]] for shift in shifts)
+            lengths = [sum([1 + power_size(_whole(own)) for own in option if own]) for option in options]
             shift = shifts[lengths.index(min(lengths))]
             if shift and (self._is_positive[column] or shift == min(powers)):
                 is_moved, outside[column] = True, _whole(outer + shift * power)
@@ -156,14 +148,8 @@ class Normaliser:
                     exponents[column] = _whole(old - shift)
         if not is_moved:
             return group
-        moved = (
-            Term(
-                c,
-                (
-                    *(Factor(INPUT, *pair) for pair in sorted(own.items()) if pair[1]),
-                    *(f for f in factors if f.kind is not INPUT),
-                ),
-            )
-            for (c, factors), own in zip(terms, inside, strict=True)
-        )
+        moved = []
+        for (coefficient, factors), exponents in zip(terms, inside, strict=True):
+            inputs = [Factor(INPUT, column, own) for column, own in sorted(exponents.items()) if own]
+            moved.append(Term(coefficient, (*inputs, *(factor for factor in factors if factor.kind is not INPUT))))
         return Factor(GROUP, tuple(sorted(moved, key=term_outline)), power)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kanopy.discovery.expressions.machine import ADD_SCALED, EXP, EXPONENT, FUNCTIONS, MULTIPLY, POWER
+from kanopy.discovery.expressions.machine import ADD_SCALED, CODES, EXPONENT, MULTIPLY, POWER
 from kanopy.discovery.expressions.trees import GROUP, INPUT, Factor, Number, Path, Sum, Term, term_size
 
 _ZERO, _ONE, _FIRST_INPUT = 0, 1, 2
@@ -57,14 +57,14 @@ class Program:
                 )
                 continue
             slot = _FIRST_INPUT + argument if kind is INPUT else self._sum(argument, (*path, (index, place)))
-            if kind in FUNCTIONS:
-                slot = self._emit(FUNCTIONS[kind], slot)
+            if kind in CODES:
+                slot = self._emit(CODES[kind], slot)
             if is_free or power != 1:
                 slot = self._emit(POWER, slot, _ZERO, constant)
             self.slots[path, index, place] = slot
             product = slot if product == _ONE else self._emit(MULTIPLY, product, slot)
         if logarithm != _ZERO:
-            slot = self._emit(EXP, logarithm)
+            slot = self._emit(CODES["exp"], logarithm)
             product = slot if product == _ONE else self._emit(MULTIPLY, product, slot)
         return product
 

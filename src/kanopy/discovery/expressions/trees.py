@@ -6,6 +6,8 @@ A constant that is a `float` is free, and is fitted. An `int` or a `Fraction` is
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from kanopy.discovery.expressions.primitives import PRIMITIVES
+
 Number = Any
 INPUT, GROUP = "input", "group"  # a factor's kind, if it is no function: a column, or a sum in brackets
 
@@ -25,8 +27,8 @@ Sum = tuple[Term, ...]
 Path = tuple[tuple[int, int], ...]  # to an inner sum: a term and a factor at each level
 
 NATS = 2.5  # that it takes to write down one unit of size
-_KIND_SIZES = {INPUT: 1.0, GROUP: 0.0, "exp": 1.5, "log": 1.5, "sin": 1.5, "cos": 1.5, "abs": 2.0}
-_RARE_FUNCTION, _COEFFICIENT = 2.5, 2.0
+_KIND_SIZES = {INPUT: 1.0, GROUP: 0.0} | {name: min(entry.size - 0.5, 2.5) for name, entry in PRIMITIVES.items()}
+_COEFFICIENT = 2.0
 
 
 def size(tree: Sum) -> float:
@@ -37,7 +39,7 @@ def size(tree: Sum) -> float:
 def term_size(term: Term) -> float:
     total = _COEFFICIENT if type(term.coefficient) is float else 1.0
     for kind, argument, power in term.factors:
-        total += _KIND_SIZES.get(kind, _RARE_FUNCTION) + power_size(power) + (0 if kind is INPUT else size(argument))
+        total += _KIND_SIZES[kind] + power_size(power) + (0 if kind is INPUT else size(argument))
     return total
 
 

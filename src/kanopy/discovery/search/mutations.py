@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from kanopy.discovery.expressions.primitives import BOUNDED, ONE_SIDED
 from kanopy.discovery.expressions.programs import Program
 from kanopy.discovery.expressions.sample import Sample
 from kanopy.discovery.expressions.trees import GROUP, INPUT, Factor, Sum, Term, alone, sum_at, with_sum
@@ -26,9 +27,8 @@ def _monomials_in(tree: Sum) -> Iterator[Product]:
         if powers := [factor for factor in factors if factor.kind is INPUT and abs(factor.power) > 0.05]:
             largest = max(abs(power.power) for power in powers)
             unit = min(abs(power.power) for power in powers if abs(power.power) > 0.3 * largest)
-            yield tuple(
-                power._replace(power=round(power.power / unit)) for power in powers if round(power.power / unit)
-            )
+            rounded = (factor._replace(power=round(factor.power / unit)) for factor in powers)
+            yield tuple(factor for factor in rounded if factor.power)
         for factor in factors:
             yield from () if factor.kind is INPUT else _monomials_in(factor.argument)
 
@@ -49,18 +49,14 @@ class Mutations:
         values = np.prod([self._sample.x[:, column] ** own for _, column, own in factors], axis=0)
         kind, reach = self._any(self._kinds), float(abs(values).max()) + 1e-300
         share = self._any((-1, 1)) * self._generator.uniform(0.2, 0.95) / reach
-        rate = math.copysign(math.exp(self._generator.uniform(-1, 1.5)), share) / (
-            np.median(abs(values)).item() + 1e-300
-        )
+        typical = np.median(abs(values)).item() + 1e-300
+        rate = math.copysign(math.exp(self._generator.uniform(-1, 1.5)), share) / typical
         if kind is GROUP:
-            return Factor(
-                GROUP,
-                (Term(1.0), Term(abs(rate) if abs(rate) > 1 / reach and is_positive else share, factors)),
-                self._any((-1, -1, _HALF, -_HALF, 1, 2, -2)),
-            )
-        if kind == "log":
+            term = Term(abs(rate) if abs(rate) > 1 / reach and is_positive else share, factors)
+            return Factor(GROUP, (Term(1.0), term), self._any((-1, -1, _HALF, -_HALF, 1, 2, -2)))
+        if kind in ONE_SIDED:
             return Factor(kind, self._any(((Term(abs(rate), factors),), (Term(1.0), Term(abs(rate), factors)))))
-        factor = Factor(kind, (Term(share if kind in ("asin", "tan") else rate, factors),))
+        factor = Factor(kind, (Term(share if kind in BOUNDED else rate, factors),))
         if self._generator.random() < (0.7 if kind == "exp" else 0.25):
             is_hyperbolic = kind == "exp" and self._generator.random() < 0.25
             partner = Term(self._any((-1.0, 1.0)), (factor._replace(power=-1),) * is_hyperbolic)
@@ -95,13 +91,8 @@ class Mutations:
                 chosen = self._any(columns)
                 is_cut = [column <= chosen for column in columns]
             cut = tuple(term for term, goes in zip(whole, is_cut, strict=True) if goes)
-            inner = [
-                monomial
-                for _, factors in cut
-                for f in factors
-                if f.kind is not INPUT
-                for monomial in _monomials_in(f.argument)
-            ]
+            arguments = (factor.argument for term in cut for factor in term.factors if factor.kind is not INPUT)
+            inner = [monomial for argument in arguments for monomial in _monomials_in(argument)]
             if not (monomials := inner * 3 + list(_monomials_in(cut))):
                 continue
             monomial = self._any(monomials)

@@ -7,6 +7,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from numpy.random import Generator
 
+from kanopy.discovery.expressions.primitives import ONE_SIDED
 from kanopy.discovery.expressions.sample import Sample
 from kanopy.discovery.expressions.trees import GROUP, INPUT, Factor, Sum, Term
 
@@ -65,7 +66,7 @@ def random_seed(sample: Sample, functions: Collection[str], generator: Generator
             factor = Factor(GROUP, inner, float(generator.choice([-1, -1, 1, 0.5, -0.5, 2])))
         else:
             kind = str(generator.choice(common if common and generator.random() < 0.7 else sorted(functions)))
-            factor = Factor(kind, terms(int(generator.choice([1, 1, 2])), within, kind != "log"))
+            factor = Factor(kind, terms(int(generator.choice([1, 1, 2])), within, kind not in ONE_SIDED))
         return (factor, *factors(nested - within - 1))
 
     nested = int(generator.choice([0, 1, 1, 1, 2, 2]))

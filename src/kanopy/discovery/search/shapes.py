@@ -1,56 +1,60 @@
 """Which c * f(a*u + b) + d would serve best in place of some part of a formula."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable
 from fractions import Fraction
 from itertools import product
-from typing import Any, NamedTuple
+from operator import attrgetter, itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from kanopy.discovery.expressions.machine import Array
+from kanopy.discovery.expressions.primitives import BOUNDED, ONE_SIDED
 from kanopy.discovery.expressions.trees import GROUP, Factor, Sum, Term, affine
+from kanopy.functions import LIBRARY
 
 _POINTS = 49  # across [-1, 1], between which a shape is taken as straight
-_INSIDE, _GAPS = np.linspace(-0.9, 0.9, 19), (0.02, 0.1, 0.3, 1, 3)
+_INSIDE, _POWERS = np.linspace(-0.9, 0.9, 19), (-2, -1, Fraction(-1, 2), Fraction(1, 2), 2)
+_POSITIVE = [(sign / gap, 1 + 1 / gap) for sign, gap in product((1, -1), (0.02, 0.1, 0.3, 1, 3))]  # on all of [-1, 1]
+_STRETCHES = (-0.97, 0.97), (-0.8, 0.8), (0, 0.97), (0, 0.8), (-0.97, 0), (-0.8, 0)  # of a bounded domain
 
 
 class Shape(NamedTuple):
     kind: str
-    power: Any
+    power: int | Fraction
     a: float
     b: float
 
 
-def _shapes() -> Iterator[Shape]:
-    edges = [(sign / gap, 1 + 1 / gap) for sign, gap in product((1, -1), _GAPS)]  # positive on all of [-1, 1]
-    for a, b in edges:
-        yield from (Shape(GROUP, power, a, b) for power in (-2, -1, Fraction(-1, 2), Fraction(1, 2), 2))
-        yield Shape("log", 1, a, b)
-    yield from (Shape("exp", 1, sign * rate, 0) for sign, rate in product((1, -1), (0.3, 0.7, 1.2, 2, 3, 5)))
-    for centre in _INSIDE:
-        yield from (Shape("abs", 1, 1, -centre), Shape(GROUP, 2, 1, -centre))
-    for rate, centre in product((0.7, 1.5, 3, 7), np.linspace(-1, 1, 7)):
-        yield from (Shape(kind, 1, rate, -rate * centre) for kind in ("tanh", "atan", "bell"))
-    for low, high in (-0.97, 0.97), (-0.8, 0.8), (0, 0.97), (0, 0.8), (-0.97, 0), (-0.8, 0):
-        yield from (
-            Shape(kind, 1, end * (high - low) / 2, end * (high + low) / 2) for kind, end in (("asin", 1), ("tan", 1.4))
-        )
-    for rate, phase in product((0.5, 1, *np.arange(1.5, 13, 0.6)), np.arange(6) * np.pi / 6):
-        yield Shape("sin", 1, rate, phase)
+def _arguments(kind: str) -> Iterable[tuple[float, float]]:
+    """The (a, b) to try for a function, by its domain and period."""
+    entry = LIBRARY[kind]
+    low, high = entry.domain
+    if kind in ("cos", "sign"):  # one is a sine with a phase, and the other has no slope to fit
+        return ()
+    if kind == "exp":  # b only scales it
+        return ((sign * rate, 0) for sign, rate in product((1, -1), (0.3, 0.7, 1.2, 2, 3, 5)))
+    if kind == "abs":  # a only scales it
+        return ((1, -centre) for centre in _INSIDE)
+    if kind in ONE_SIDED:
+        return ((a, low + b) for a, b in _POSITIVE)
+    if kind in BOUNDED:
+        middle, reach = (low + high) / 2, (high - low) / 2
+        return ((reach * (end - start) / 2, middle + reach * (end + start) / 2) for start, end in _STRETCHES)
+    if entry.period:
+        return product((0.5, 1, *np.arange(1.5, 13, 0.6)), np.arange(6) * entry.period / 12)
+    return ((rate, -rate * centre) for rate, centre in product((0.7, 1.5, 3, 7), np.linspace(-1, 1, 7)))
 
 
 class Shapes:
     def __init__(self, functions: Collection[str]) -> None:
-        kinds = {GROUP, *functions, *(["bell"] if "exp" in functions else [])}
-        self._shapes = sorted((shape for shape in _shapes() if shape.kind in kinds), key=lambda each: each.kind)
-        special = {GROUP: lambda z: z, "bell": lambda z: np.exp(-z * z)}
-        points = np.linspace(-1, 1, _POINTS)
-        self._table = np.array(
-            [
-                (special.get(kind) or getattr(np, kind))(a * points + b) ** float(power)
-                for kind, power, a, b in self._shapes
-            ]
-        )
+        shapes = [Shape(GROUP, power, a, b) for a, b in _POSITIVE for power in _POWERS]
+        shapes += [Shape(GROUP, 2, 1, -centre) for centre in _INSIDE]
+        kinds = [*functions, *(["gaussian"] if "exp" in functions else [])]
+        shapes += [Shape(kind, 1, a, b) for kind in kinds for a, b in _arguments(kind)]
+        self._shapes, points = sorted(shapes, key=attrgetter("kind")), np.linspace(-1, 1, _POINTS)
+        curves = (LIBRARY.get(kind, LIBRARY["x"]).in_numpy(a * points + b) for kind, _, a, b in self._shapes)
+        self._table = np.array([curve ** float(shape.power) for curve, shape in zip(curves, self._shapes, strict=True)])
         starts = np.unique([shape.kind for shape in self._shapes], return_index=True)[1].tolist()
         self._families = list(zip(starts, [*starts[1:], None], strict=True))
 
@@ -72,11 +76,9 @@ class Shapes:
             index = start + left[start:end].argmin()
             kind, power, a, b = self._shapes[index]
             inner = affine(argument, 2 * a / (high - low), b - a * (high + low) / (high - low))
-            factor = (
-                Factor("exp", (Term(-1.0, (Factor(GROUP, inner, 2),)),))
-                if kind == "bell"
-                else Factor(kind, inner, power)
-            )
+            factor = Factor(kind, inner, power)
+            if kind == "gaussian":
+                factor = Factor("exp", (Term(-1.0, (Factor(GROUP, inner, 2),)),))
             terms = Term(float(slopes[index]), (factor,)), Term(float(level - slopes[index] * means[index]))
             found.append((max(left[index], 0) ** 0.5, terms))
-        return sorted(found, key=lambda each: each[0])
+        return sorted(found, key=itemgetter(0))

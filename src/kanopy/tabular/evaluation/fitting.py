@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from kanopy import splits
 from kanopy.interrupts import deferred_interrupts
 from kanopy.tables.cells import Column, Notation
 from kanopy.tables.columns import Kind
@@ -18,7 +19,7 @@ from kanopy.tabular.evaluation.baselines import baseline_outputs
 from kanopy.tabular.evaluation.roles import holds_serials, is_identifier, read_target
 from kanopy.tabular.evaluation.scores import Scores, classification_scores, regression_scores, shown
 
-_FOLDS = 5  # of which one is held out
+_HELD_OUT = 0.2
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Dataset:
         read = {name: table.read(name, "category" if name in categories else kinds.get(name)) for name in names}
         inputs = pd.DataFrame({name: column for name, (column, _) in read.items()}, copy=False)
         read |= {target: table.read(target, "number")} if task == "regression" else {}
-        notations = {name: replace(each, decimal=each.decimal or table.decimal) for name, (_, each) in read.items()}
+        notations = {name: replace(own, decimal=own.decimal or table.decimal) for name, (_, own) in read.items()}
         identifiers = [name for name in names if name not in kept and is_identifier(inputs[name])]
         if identifiers == names and inputs[names[0]].dtype != "category":
             identifiers = identifiers[1:]  # a series against 1, 2, 3, ...
@@ -101,9 +102,8 @@ class TableFit:
 
 def _hold_out(data: Dataset, seed: int) -> NDArray[np.bool_]:
     """A random fifth of the rows, or of each class's rows."""
-    order = np.random.default_rng(seed).permutation(len(data.target))
-    groups = pd.Series(data.target.to_numpy()[order] if data.task == "classification" else 0, order)
-    is_held_out = (groups.groupby(groups).cumcount() % _FOLDS == _FOLDS // 2).sort_index().to_numpy()
+    classes = data.target.factorize()[0] if data.task == "classification" else None
+    is_held_out = splits.held_out(len(data.target), _HELD_OUT, seed, classes)
     if not is_held_out.any():
         raise ValueError(f"no class of {data.target.name!r} has three rows, so none can be held out")
     return is_held_out
@@ -112,10 +112,8 @@ def _hold_out(data: Dataset, seed: int) -> NDArray[np.bool_]:
 def fit_table(data: Dataset, seed: int = 0, **settings: Any) -> TableFit:
     """Train on four fifths of the rows, and score once on the rest. After Ctrl-C, the model so far is scored."""
     seed, has_classes = seed % 2**32, data.task == "classification"
-    is_held_out, model = (
-        _hold_out(data, seed),
-        (KANClassifier if has_classes else KANRegressor)(random_state=seed, **settings),
-    )
+    is_held_out = _hold_out(data, seed)
+    model = (KANClassifier if has_classes else KANRegressor)(random_state=seed, **settings)
     start, status = time.perf_counter(), "finished"
     try:
         model.fit(data.inputs[~is_held_out], data.target[~is_held_out])

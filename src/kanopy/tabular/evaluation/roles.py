@@ -35,11 +35,10 @@ def read_target(table: Table, name: str, task: str | None, is_literal: bool = Fa
     values = labels[labels != ""].astype(object)
     values = values.str.capitalize() if is_truth else values
     names = pd.Series(values.unique())
+    keys = names.map(plain)
     if names.str.fullmatch(r"-?(0|[1-9]\d{0,14})(\.0)?").all():
         values = values.astype(float).astype(np.int64)
-    elif not is_literal and len(
-        twins := names[names.map(plain).duplicated(keep=False)].sort_values(key=lambda each: each.map(plain))
-    ):
+    elif not is_literal and len(twins := names[keys[keys.duplicated(keep=False)].sort_values().index]):
         raise ValueError(
             f"the target {name!r} has both {twins.iloc[0]!r} and {twins.iloc[1]!r}; spell them alike, or pass "
             "--categories with its name if they are two classes"
@@ -49,9 +48,8 @@ def read_target(table: Table, name: str, task: str | None, is_literal: bool = Fa
 
 def holds_serials(table: Table, name: str) -> bool:
     """Only its name tells a column of a spreadsheet's day numbers from amounts."""
-    return bool(re.search(r"(^|(?<!to)\W)(date(time)?|(time)?stamp)$|^day$", plain(name))) and are_serials(
-        table.cells[name]
-    )
+    is_named_so = re.search(r"(^|(?<!to)\W)(date(time)?|(time)?stamp)$|^day$", plain(name))
+    return bool(is_named_so) and are_serials(table.cells[name])
 
 
 def _varied(target: Column) -> Column:

@@ -2,29 +2,29 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import metrics
 
 from kanopy.tables.numbers import Array
 
 Scores = dict[str, float]
-_LEAST_PROBABILITY = 1e-15
 
 
 def regression_scores(truth: Array, predicted: Array) -> Scores:
-    errors, variance = predicted - truth, float(truth.var())
-    square = float(np.mean(errors**2))
+    if not np.isfinite(predicted).all():  # a named edge is outside its domain
+        return dict.fromkeys(("RMSE", "MAE", "R2"), np.nan)
     return {
-        "RMSE": square**0.5,
-        "MAE": float(np.abs(errors).mean()),
-        "R2": 1 - square / variance if variance else np.nan,
+        "RMSE": metrics.root_mean_squared_error(truth, predicted),
+        "MAE": metrics.mean_absolute_error(truth, predicted),
+        "R2": metrics.r2_score(truth, predicted) if np.ptp(truth) else np.nan,
     }
 
 
 def classification_scores(truth: NDArray[np.intp], probabilities: Array) -> Scores:
     """`truth` holds class numbers, and -1 for a class that the model does not know."""
-    likelihoods = np.where(truth < 0, 0, probabilities[np.arange(len(truth)), truth]).clip(_LEAST_PROBABILITY)
+    with_unknown = np.pad(probabilities, ((0, 0), (1, 0)))
     return {
-        "accuracy": float(np.mean(probabilities.argmax(1) == truth)),
-        "log loss": float(-np.log(likelihoods).mean()),
+        "accuracy": metrics.accuracy_score(truth, probabilities.argmax(1)),
+        "log loss": metrics.log_loss(truth + 1, with_unknown, labels=range(with_unknown.shape[1])),
     }
 
 

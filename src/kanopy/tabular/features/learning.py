@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import KFold
 from sklearn.preprocessing import RobustScaler, StandardScaler
 
+from kanopy.splits import random_ranks
 from kanopy.tables.cells import Column
 from kanopy.tables.columns import in_one_spelling, kind_of, read_column, without_markers
 from kanopy.tables.dates import clocks
@@ -19,6 +19,7 @@ MAX_CATEGORIES, MAX_FEATURES = 10_000, 5000
 _OWN_INPUTS = 32  # the commonest categories of a column, at most
 _LEAST_ROWS = 4  # of a category that is kept; one less will do where that is a twentieth of the table
 _MEANS = 4  # of the outputs, at most, whose mean in each category stands in for the rarer ones
+_FOLDS = 5  # of that target encoding
 _PRIOR_ROWS = 2.0  # of the overall mean, in each such mean
 _SAMPLE_NUMBERS = 2_000_000  # from which the scalings are learned
 _MARGIN = 1.0  # past the training range, in deviations of a feature, beyond which it is held still
@@ -83,7 +84,7 @@ def _learn_source(name: str, cells: Column) -> tuple[Source, Column]:
         source.offset = _fixed_offset(column.dropna()) if source.cycles else 0.0
     if kind == "category":
         column = in_one_spelling(without_markers(column))
-        counts = column.value_counts(sort=False).loc[lambda each: each > 0]
+        counts = column.value_counts(sort=False).loc[lambda counts: counts > 0]
         if len(counts) > MAX_CATEGORIES:
             raise ValueError(f"column {name!r} has {len(counts)} categories; the limit is {MAX_CATEGORIES}")
         # The name of a rarer one, with its mean, would tell whoever has the model about one person's row.
@@ -116,6 +117,6 @@ def _learn_means(source: Source, column: Column, targets: Array, weights: Array,
         return (np.array(sums) + _PRIOR_ROWS * overall[:, None]) / (mass + _PRIOR_ROWS)
 
     source.means, fitted = means(np.arange(len(codes))).tolist(), np.empty(outputs.shape)
-    for others, rows in KFold(5, shuffle=True, random_state=seed).split(codes):
-        fitted[:, rows] = means(others)[:, codes[rows]]
+    for rows in random_ranks(len(codes), seed) % _FOLDS == np.arange(_FOLDS)[:, None]:
+        fitted[:, rows] = means(np.flatnonzero(~rows))[:, codes[rows]]
     return fitted

@@ -11,25 +11,19 @@ from torch.nn import Parameter
 from kanopy.bases import BSpline
 from kanopy.kernels import Edges, Operands, sum_edges
 from kanopy.network import KAN
+from kanopy.network.knots import by_quantiles
 
-_FOCUS = 6, 36  # how fast the members shift their attention. Slow suits many weak inputs, and fast a few strong ones
-
-
-def quantile_knots(x: NDArray[np.float32], grid: int) -> NDArray[np.float64]:
-    """(inputs, grid + 1): mostly where the rows are, but spread over the whole range however many values are tied."""
-    knots, shares = [], np.linspace(0, 1, grid + 1)
-    for column in x.T:
-        values, counts = np.unique(column.astype(np.float64), return_counts=True)
-        if len(values) < 2 or np.ptp(values) < 1e-3:
-            knots.append(values[0] + 2 * shares - 1)
-            continue
-        masses = np.sqrt(counts)
-        ranks, places = np.cumsum(masses) - masses / 2, (values - values[0]) / np.ptp(values)
-        knots.append(np.interp(shares, 0.8 * (ranks - ranks[0]) / np.ptp(ranks) + 0.2 * places, values))
-    return np.array(knots)
+_GATE_RATES = 6, 36  # how fast the members' gates move. Slow suits many weak inputs, and fast a few strong ones
 
 
-def _waves(size: int) -> Tensor:
+def _knots(column: NDArray[np.float64], grid: int) -> NDArray[np.float64]:
+    """Mostly where the rows are, but spread over the whole range however many values are tied."""
+    if np.ptp(column) < 1e-3:
+        return column.min() + np.linspace(-1, 1, grid + 1)
+    return by_quantiles(column, grid, ties=0.5, even_share=0.2)
+
+
+def _cosines(size: int) -> Tensor:
     """Columns of spline coefficients, ever faster and fainter.
 
     Adam moves each weight about equally, so on these it learns a curve's broad shape first. On the coefficients
@@ -40,45 +34,46 @@ def _waves(size: int) -> Tensor:
     return torch.cos(math.pi * torch.outer(places, frequencies)) / frequencies
 
 
-def _input_shapes(basis: BSpline, x: NDArray[np.float32]) -> Tensor:
-    """(inputs, size, size): a straight line and the waves. An input of 0s and 1s gets only a line about its mean."""
-    lines, waves = basis.line_weights().float(), _waves(basis.size).repeat(len(x.T), 1, 1)
+def _input_components(basis: BSpline, x: NDArray[np.float32]) -> Tensor:
+    """(inputs, size, size): a straight line and the cosines. An input of 0s and 1s gets only a line about its mean."""
+    lines, cosines = basis.line_weights().float(), _cosines(basis.size).repeat(len(x.T), 1, 1)
     is_binary = torch.from_numpy(((x == 0) | (x == 1)).all(0))
-    waves[is_binary] = 0
+    cosines[is_binary] = 0
     centred = 2 * (lines - torch.from_numpy(x.mean(0)).view(-1, 1, 1))
-    return torch.cat([torch.where(is_binary.view(-1, 1, 1), centred, lines), waves], 2)
+    return torch.cat([torch.where(is_binary.view(-1, 1, 1), centred, lines), cosines], 2)
 
 
 class Ensemble(torch.nn.Module):
     """Gives (rows, members, outputs). With no hidden nodes, each member is additive.
 
-    A member's inputs compete for a fixed sum of attention, which scales their curves. Useless inputs lose theirs, so
+    A softmax gate over each member's inputs scales their curves, which selects features. So
     a few good columns among a thousand are learned much as if they stood alone.
     """
 
-    _first_shapes: Tensor
-    _second_shapes: Tensor
-    _own: Tensor  # lets each node feed only its own member
-    _focus: Tensor
+    _first_components: Tensor
+    _second_components: Tensor
+    _block_diagonal: Tensor  # lets each node feed only its own member
+    _gate_rates: Tensor
 
     def __init__(
         self, x: NDArray[np.float32], grid: int, members: int, hidden: int, outputs: int, generator: torch.Generator
     ) -> None:
         super().__init__()
         self.members, self.hidden, self.outputs = members, hidden, outputs
-        self.first, self.second = BSpline(knots=quantile_knots(x, grid)).float(), BSpline(8, domain=(-3, 3)).float()
+        knots = np.array([_knots(column.astype(np.float64), grid) for column in x.T])
+        self.first, self.second = BSpline(knots=knots).float(), BSpline(8, domain=(-3, 3)).float()
         inputs, width = x.shape[1], members * (hidden or outputs)
-        self.register_buffer("_first_shapes", _input_shapes(self.first, x))
-        self.register_buffer("_second_shapes", _waves(self.second.size))
-        self.register_buffer("_own", torch.eye(members).float().view(members, 1, 1, members, 1))
-        self.register_buffer("_focus", torch.from_numpy(np.geomspace(*_FOCUS, members)).float())
+        self.register_buffer("_first_components", _input_components(self.first, x))
+        self.register_buffer("_second_components", _cosines(self.second.size))
+        self.register_buffer("_block_diagonal", torch.eye(members).float().view(members, 1, 1, members, 1))
+        self.register_buffer("_gate_rates", torch.from_numpy(np.geomspace(*_GATE_RATES, members)).float())
 
         def normal(*shape: int) -> Tensor:
             return torch.randn(*shape, generator=generator, dtype=torch.float32)
 
         start = 0.1 * normal(inputs, self.first.size, width)
         start[:, 0] *= 10
-        self.attention = Parameter(start.new_zeros(inputs, members))
+        self.gate_logits = Parameter(start.new_zeros(inputs, members))
         self.first_weights = Parameter(start * bool(hidden))
         self.first_bias = Parameter(0.5 * normal(width) * bool(hidden))
         self.second_weights = Parameter(start.new_zeros(members, hidden, self.second.size - 1, outputs))
@@ -88,15 +83,15 @@ class Ensemble(torch.nn.Module):
     def _first_layer(self) -> Tensor:
         """Coefficients (inputs, size, members * hidden)."""
         # The floor keeps the products clear of denormal numbers, which are slow.
-        gates = ((self._focus * self.attention).log_softmax(0) / 2).clamp(min=-12).exp()
+        gates = ((self._gate_rates * self.gate_logits).log_softmax(0) / 2).clamp(min=-12).exp()
         gates = gates.repeat_interleave(self.hidden or self.outputs, 1).unsqueeze(1)
-        return self._first_shapes.bmm(self.first_weights * gates)
+        return self._first_components.bmm(self.first_weights * gates)
 
     def _second_layer(self) -> tuple[Tensor, Tensor]:
         """Coefficients (members, hidden, size, outputs) and base weights."""
         scale = 1 / math.sqrt(self.hidden)
         # One matrix product, where `@` would make a small one for each node.
-        coefficients = torch.nn.functional.linear(self.second_weights.mT, scale * self._second_shapes).mT
+        coefficients = torch.nn.functional.linear(self.second_weights.mT, scale * self._second_components).mT
         return coefficients, scale * self.second_base
 
     def forward(self, x: Tensor) -> Tensor:
@@ -104,8 +99,8 @@ class Ensemble(torch.nn.Module):
         values = sum_edges(Edges(self.first.expansion(), None), operands)
         if self.hidden:
             coefficients, base = self._second_layer()
-            coefficients = (coefficients.unsqueeze(3) * self._own).flatten(3).flatten(0, 1)
-            base = (base.unsqueeze(2) * self._own[:, 0]).flatten(2).flatten(0, 1)
+            coefficients = (coefficients.unsqueeze(3) * self._block_diagonal).flatten(3).flatten(0, 1)
+            base = (base.unsqueeze(2) * self._block_diagonal[:, 0]).flatten(2).flatten(0, 1)
             operands = Operands(values, coefficients, base, self.second_bias)
             values = sum_edges(Edges(self.second.expansion(), "silu"), operands)
         return values.view(len(x), self.members, self.outputs)

@@ -132,20 +132,20 @@ def _train(examples: Examples, plan: Plan, seed: int, has_bar: bool, device: tor
     (x, y, weights, outputs), generator = examples, torch.Generator().manual_seed(seed)
     ranks, folds = random_ranks(len(x), seed), max(plan.members, _FOLDS)
     is_own = (ranks % folds)[:, None] == np.arange(plan.members)  # (rows, members)
-    held_out = np.flatnonzero(is_own.any(1) & (ranks < _VALIDATION_ROWS * folds / plan.members))
+    validating = np.flatnonzero(is_own.any(1) & (ranks < _VALIDATION_ROWS * folds / plan.members))
     ensemble = Ensemble(x[ranks < _KNOT_ROWS], plan.grid, plan.members, plan.hidden, outputs, generator)
     inputs = (x, y) if plan.is_augmented else (x,)
     model = _Augmented(ensemble, x, y, generator) if plan.is_augmented else ensemble
     trained, validated = (
         np.concatenate([weights[rows, None] * counts[rows], y.reshape(len(y), -1)[rows]], 1, dtype=np.float32)
-        for rows, counts in ((slice(None), ~is_own), (held_out, is_own))
+        for rows, counts in ((slice(None), ~is_own), (validating, is_own))
     )
     optimizer, stopping = plan.optimizer(len(x))
     return ensemble, fit(
         model.to(device),
         inputs,
         trained,
-        validation=(tuple(part[held_out] for part in inputs), validated),
+        validation=(tuple(part[validating] for part in inputs), validated),
         loss=_MembersLoss(examples.has_classes),
         optimizer=optimizer,
         patience=stopping,

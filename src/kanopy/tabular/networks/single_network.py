@@ -1,10 +1,10 @@
 """One small, sparse network, in the table's own units, to prune and name."""
 
-import numpy as np
 import torch
 
 from kanopy.bases import BSpline
 from kanopy.network import KAN
+from kanopy.splits import held_out
 from kanopy.tabular.networks.ensemble_training import Examples, check_weight_count
 from kanopy.training import History, fit
 
@@ -22,13 +22,13 @@ def single_network(examples: Examples, hidden: int | None, grid: int | None, see
 
 def train_single(model: KAN, examples: Examples, seed: int, has_bar: bool) -> History:
     x, y, weights, _ = examples
-    held_out, rows = np.split(np.random.default_rng(seed).permutation(len(x)), [int(_HELD_OUT * len(x))])
+    rows = ~(is_held := held_out(len(x), _HELD_OUT, seed))
     return fit(
         model,
         x[rows],
         y[rows],
         weights=weights[rows],
-        validation=(x[held_out], y[held_out]) if len(held_out) else None,
+        validation=(x[is_held], y[is_held]) if is_held.any() else None,
         loss="cross_entropy" if examples.has_classes else "mse",
         sparsity=_SPARSITY,
         progress=has_bar,

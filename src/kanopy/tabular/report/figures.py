@@ -1,76 +1,34 @@
-"""The report's pictures, as addresses that hold their own content."""
+"""The report's pictures, as data URIs."""
 
-import base64
-import io
-import warnings
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 
-import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.figure import Figure
 
+from kanopy.pages import COLOURS, data_uri, shortened, small_axes
 from kanopy.tables.numbers import Array
 from kanopy.tabular.report.effects import Effect
 
-COLOURS = ("#1f5fa8", "#d1495b", "#2a9d6f", "#e08e0b", "#7b4fb5", "#00a0b0", "#8c564b", "#d660b5", "#666666", "#9aa020")
 _BINS = 30
 _DATA_COLOUR = "#d9dee5"
-_STYLE = {
-    "svg.fonttype": "none",  # the browser then sets the text, and has fonts for every script
-    "svg.hashsalt": "kanopy",
-    "text.parse_math": False,
-    "text.usetex": False,
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.formatter.limits": (-4, 7),
-    "axes.formatter.useoffset": False,
-}
-
-
-@contextmanager
-def report_style() -> Iterator[None]:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        yield
-
-
-def address(figure: Figure) -> str:
-    figure.savefig(picture := io.BytesIO(), format="svg", dpi=150, metadata={"Date": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
-
-
-def _short(text: str, most: int = 30) -> str:
-    text = "".join(character if character.isprintable() else " " for character in text)
-    return text if len(text) <= most else text[: most - 1] + "…"
-
-
-def _axes(x_label: str, y_label: str = "") -> tuple[Figure, Axes]:
-    figure = Figure((3.8, 2.7), layout="constrained")
-    axes = figure.add_subplot(xlabel=_short(x_label, 44), ylabel=_short(y_label))
-    axes.locator_params(nbins=5)
-    return figure, axes
 
 
 def shared_limits(effects: Collection[Effect], outputs: Sequence[int]) -> tuple[float, float]:
     """One scale for all, so that a weak effect looks weak."""
-    drawn = [effect.mean[:, outputs] for effect in effects] + [
-        effect.band[..., outputs] for effect in effects if len(outputs) == 1
-    ]
+    drawn = [effect.mean[:, outputs] for effect in effects]
+    drawn += [effect.band[..., outputs] for effect in effects if len(outputs) == 1]
     values = np.ma.masked_invalid(np.concatenate([curve.ravel() for curve in drawn]))
     margin = 0.06 * values.ptp() or 1
     return values.min() - margin, values.max() + margin
 
 
 def effect_figure(effect: Effect, outputs: Sequence[int], label: str, limits: tuple[float, float]) -> str:
-    figure, axes = _axes(label) if effect.is_discrete else _axes(str(effect.column.name), label)
+    figure, axes = small_axes(label) if effect.is_discrete else small_axes(str(effect.column.name), label)
     (_draw_levels if effect.is_discrete else _draw_curves)(axes, effect, outputs)
     (axes.set_xlim if effect.is_discrete else axes.set_ylim)(limits)
-    return address(figure)
+    return data_uri(figure)
 
 
 def _draw_curves(axes: Axes, effect: Effect, outputs: Sequence[int]) -> None:
@@ -96,25 +54,24 @@ def _draw_levels(axes: Axes, effect: Effect, outputs: Sequence[int]) -> None:
     for output, colour, shift in zip(outputs, COLOURS, np.linspace(-0.3, 0.3, len(outputs) + 2)[1:], strict=False):
         axes.plot(effect.mean[:, output], places + shift, "o", color=colour)
     labels = (f"{point:g}" if isinstance(point, float) else str(point) for point in pd.Index(effect.points))
-    axes.set_yticks(
-        places, [f"{_short(label, 16) or 'empty'} ({share:.0%})" for label, share in zip(labels, shares, strict=True)]
-    )
+    names = [shortened(label, 16) or "empty" for label in labels]
+    axes.set_yticks(places, [f"{name} ({share:.0%})" for name, share in zip(names, shares, strict=True)])
     axes.locator_params("x", nbins=4)
     axes.set_ylim(len(places) - 0.5, -0.5)
 
 
 def residual_figures(truth: Array, predicted: Array, name: str) -> dict[str, str]:
     dots = {"s": 9, "alpha": float(np.clip(300 / len(truth), 0.15, 0.7)), "linewidths": 0, "rasterized": True}
-    against, axes = _axes(f"predicted {name}", f"actual {name}")
+    against, axes = small_axes(f"predicted {name}", f"actual {name}")
     axes.scatter(predicted, truth, color=COLOURS[0], **dots)  # type: ignore[arg-type]
     axes.axline((truth.mean(), truth.mean()), slope=1, color="0.3", linewidth=0.8)
-    residuals, axes = _axes(f"predicted {name}", "actual - predicted")
+    residuals, axes = small_axes(f"predicted {name}", "actual - predicted")
     axes.scatter(predicted, truth - predicted, color=COLOURS[0], **dots)  # type: ignore[arg-type]
     axes.axhline(0, color="0.3", linewidth=0.8)
-    spread, axes = _axes("actual - predicted", "rows")
+    spread, axes = small_axes("actual - predicted", "rows")
     errors = truth - predicted
     axes.hist(
         errors, np.linspace(min(errors.min(), 0), max(errors.max(), 1e-300), _BINS + 1).tolist(), color=COLOURS[0]
     )
     figures = {"Actual against predicted": against, "Residuals": residuals, "Spread of the residuals": spread}
-    return {title: address(figure) for title, figure in figures.items()}
+    return {title: data_uri(figure) for title, figure in figures.items()}

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from kanopy.network import sample_rows
+from kanopy.pages import COLOURS, data_uri, page_style, render
 from kanopy.plots import plot
 from kanopy.symbolic import formula, to_text
 from kanopy.tables.cells import NO_VALUE, Column
@@ -20,7 +20,7 @@ from kanopy.tabular.evaluation.fitting import TableFit
 from kanopy.tabular.evaluation.scores import Scores, classification_scores, regression_scores, shown
 from kanopy.tabular.predictors import Predictor
 from kanopy.tabular.report.effects import effect_of
-from kanopy.tabular.report.figures import COLOURS, address, effect_figure, report_style, residual_figures, shared_limits
+from kanopy.tabular.report.figures import effect_figure, residual_figures, shared_limits
 
 _EFFECTS, _IMPORTANCES, _CLASSES, _TARGETS = 18, 30, 20, 4  # the most that are shown
 _DOTS, _NETWORK_ROWS = 5000, 500
@@ -65,7 +65,7 @@ def table_report(predictor: Predictor, table: Table, targets: Sequence[str] = ()
 def _as_classes(labels: Column, classes: list[str]) -> Column:
     """As the model spells them, without the empty cells."""
     spellings = {key_of(label): label for label in classes}
-    known = labels.astype(object).map(lambda each: each if each in classes else spellings.get(key_of(each), each))
+    known = labels.astype(object).map(lambda text: text if text in classes else spellings.get(key_of(text), text))
     return known[known.isin(classes) | ~known.map(str.lower).isin(NO_VALUE)]
 
 
@@ -73,20 +73,18 @@ def _page(predictor: Predictor, inputs: pd.DataFrame, source: str, notes: list[s
     features = predictor.features(_some(inputs, _NETWORK_ROWS))
     estimator, network = predictor.estimator, predictor.network
     owners = estimator.features_.owners() if estimator else list(range(inputs.shape[1]))
-    shares = pd.Series(importances(network, features, owners, inputs.shape[1]), inputs.columns).sort_values(
-        ascending=False, kind="stable"
-    )
+    shares = pd.Series(importances(network, features, owners, inputs.shape[1]), inputs.columns)
+    shares = shares.sort_values(ascending=False, kind="stable")
     networks = estimator.networks_ if estimator else [network]
     names = None if network.input_names else list(inputs.columns)
-    with report_style():
+    with page_style():
         effects = _effects(predictor, inputs, list(shares.index[:_EFFECTS]))
         picture = plot(networks[0], features, names, predictor.output_names(), panels=0)
-        drawing = {"picture": address(picture), "width": round(60 * picture.get_figwidth())}
-    pages = Environment(loader=PackageLoader("kanopy.tabular.report", "."), autoescape=True, undefined=StrictUndefined)
-    return pages.get_template("page.html").render(
+        drawing = {"picture": data_uri(picture), "width": round(60 * picture.get_figwidth())}
+    return render(
+        "tabular/report/page.html",
         title=", ".join(predictor.targets[:_TARGETS]) or "Predictions",
-        source=source,
-        notes=notes,
+        notes=[f"A Kanopy model on {source}.", *notes],
         errors=errors,
         formulas=_formulas(predictor, names),
         importances=shares[:_IMPORTANCES].to_dict(),
@@ -110,11 +108,9 @@ def _errors(predictor: Predictor, inputs: pd.DataFrame, truth: pd.DataFrame) -> 
         labels = as_labels(truth.iloc[:, 0]).astype(object).to_numpy()
         scores = {"Kanopy": classification_scores(pd.Index(predictor.classes).get_indexer(pd.Index(labels)), outputs)}
         return {"scores": _score_table(scores), "confusion": _confusion(labels, predictor.classes, outputs)}
-    columns = {
-        str(name): (each.to_numpy(), values) for (name, each), values in zip(truth.items(), outputs.T, strict=True)
-    }
+    columns = {str(name): (truth[name].to_numpy(), values) for name, values in zip(truth, outputs.T, strict=True)}
     rows = sample_rows(len(truth), _DOTS).numpy()
-    with report_style():
+    with page_style():
         figures = [residual_figures(a[rows], b[rows], name) for name, (a, b) in list(columns.items())[:_TARGETS]]
     return {
         "scores": _score_table({name: regression_scores(*column) for name, column in columns.items()}),
@@ -137,7 +133,7 @@ def _confusion(labels: Any, classes: list[str], probabilities: Array) -> dict[st
 def _effects(predictor: Predictor, inputs: pd.DataFrame, names: Sequence[str]) -> list[dict[str, Any]]:
     """Groups of pictures: one for the classes, or one for each target."""
     rows = _some(inputs, int(np.clip(_EFFECT_CELLS // inputs.shape[1], 20, 200)))
-    effects = {name: each for name in names if (each := effect_of(predictor, inputs[name], rows))}
+    effects = {name: effect for name in names if (effect := effect_of(predictor, inputs[name], rows))}
     labels = predictor.output_names()
     if not predictor.classes:
         groups = [([place], label) for place, label in enumerate(labels[:_TARGETS])]
@@ -147,9 +143,7 @@ def _effects(predictor: Predictor, inputs: pd.DataFrame, names: Sequence[str]) -
         groups = [(sorted(np.argsort(-predictor.outputs(rows).mean(0))[: len(COLOURS)]), "probability")]
     return [
         {
-            "legend": dict(zip((labels[output] for output in outputs), COLOURS, strict=False))
-            if len(outputs) > 1
-            else {},
+            "legend": {labels[output]: COLOURS[place] for place, output in enumerate(outputs) if len(outputs) > 1},
             "pictures": {
                 name: effect_figure(effect, outputs, label, shared_limits(effects.values(), outputs))
                 for name, effect in effects.items()

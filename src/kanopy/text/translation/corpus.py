@@ -9,6 +9,7 @@ import numpy as np
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from kanopy.splits import random_ranks
 from kanopy.store import checksum_of
 from kanopy.text.files import composed
 from kanopy.text.translation.pieces import END, MAX_CHARACTERS, MAX_PIECES, START, Vocabulary, by_length, padded
@@ -51,7 +52,7 @@ class Corpus:
         sift(lambda pair: max(map(len, pair)) <= MAX_CHARACTERS, f"a side has over {MAX_CHARACTERS} characters")
         # The vocabulary too learns nothing from the pairs that are held out.
         given = {_source_key(pair) for pair in validation or () if _is_filled(pair)}
-        groups = _by_source(lines, np.random.default_rng(seed))
+        groups = _by_source(lines, seed)
         groups = [group for group in groups if _source_key(lines[group[0]]) not in given] or groups
         count = min(math.ceil(_HELD_OUT_SHARE * len(groups)), _MOST_HELD_OUT)
         if count == 1:  # one long line must not leave a part empty
@@ -77,13 +78,13 @@ def _source_key(pair: Pair) -> str:
     return " ".join(composed(pair[0]).casefold().split())
 
 
-def _by_source(lines: dict[int, Pair], generator: np.random.Generator) -> list[list[int]]:
+def _by_source(lines: dict[int, Pair], seed: int) -> list[list[int]]:
     """The lines of each source sentence, in a random order. Copies stay together, if there are enough sentences."""
     copies: dict[str, list[int]] = {}
     for line, pair in lines.items():
         copies.setdefault(_source_key(pair), []).append(line)
     groups = list(copies.values()) if len(copies) >= MIN_PAIRS else [[line] for line in lines]
-    return [groups[place] for place in generator.permutation(len(groups))]
+    return [groups[place] for place in random_ranks(len(groups), seed).argsort()]
 
 
 def _is_filled(pair: Pair) -> bool:
