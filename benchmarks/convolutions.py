@@ -62,9 +62,9 @@ def whole_network() -> None:
     inputs = {"contiguous": x, "channels last": x.to(memory_format=torch.channels_last)}
     times = medians(
         {
-            f"{name}/{layout}": training_step(thesis_network(layers[name]), each)
+            f"{name}/{layout}": training_step(thesis_network(layers[name]), images)
             for name in layers
-            for layout, each in inputs.items()
+            for layout, images in inputs.items()
         },
         5,
     )

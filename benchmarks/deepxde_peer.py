@@ -30,7 +30,7 @@ def solve(problem: Problem, seed: int) -> tuple[Callable[[np.ndarray], np.ndarra
 
     def residual(equation: Any, normals: Any = None) -> Callable[..., torch.Tensor]:
         function = sympy.lambdify(
-            [sympy.Symbol(each, real=True) for each in equation.names], equation.expression.evalf(17), "torch"
+            [sympy.Symbol(name, real=True) for name in equation.names], equation.expression.evalf(17), "torch"
         )
 
         def derivative(x: torch.Tensor, y: torch.Tensor, unknown: int, taken: tuple[int, ...]) -> torch.Tensor:
@@ -59,17 +59,17 @@ def solve(problem: Problem, seed: int) -> tuple[Callable[[np.ndarray], np.ndarra
 
     conditions = [
         Condition(domain.sample(region, 80, generator, ends, False), equation)
-        for each in problem.conditions
-        for region in each.regions
-        for equation in each.equations
+        for condition in problem.conditions
+        for region in condition.regions
+        for equation in condition.equations
     ]
     conditions += [dde.icbc.PointSetBC(*problem.data)] if problem.data else []
     inside = domain.sample(problem.constraints()[0].regions[0], 500 if is_ordinary else 2000, generator, ends, False)
     box = dde.geometry.Interval(*ends[0]) if is_ordinary else dde.geometry.Hypercube(domain.low, domain.high)
-    equations = [residual(each) for each in problem.equations]
-    data = dde.data.PDE(box, lambda x, y: [each(x, y) for each in equations], conditions, anchors=inside.places)
+    equations = [residual(residual_of) for residual_of in problem.equations]
+    data = dde.data.PDE(box, lambda x, y: [equation(x, y) for equation in equations], conditions, anchors=inside.places)
     network = dde.nn.FNN([len(ends), 32, 32, 32, len(problem.unknowns)], "tanh", "Glorot normal")
-    middle, half = (torch.from_numpy(each / 2) for each in (domain.high + domain.low, domain.high - domain.low))
+    middle, half = (torch.from_numpy(end / 2) for end in (domain.high + domain.low, domain.high - domain.low))
     network.apply_feature_transform(lambda x: (x - middle) / half)
     model, variables = dde.Model(data, network), list(constants.values())
     with contextlib.redirect_stdout(io.StringIO()):
@@ -77,4 +77,4 @@ def solve(problem: Problem, seed: int) -> tuple[Callable[[np.ndarray], np.ndarra
         model.train(ADAM_STEPS)
         model.compile("L-BFGS", external_trainable_variables=variables)
         model.train()
-    return model.predict, {name: each.item() for name, each in constants.items()}
+    return model.predict, {name: constant.item() for name, constant in constants.items()}

@@ -18,7 +18,7 @@ EXAMPLES = Path(__file__).parent.parent / "examples" / "equations"
 
 def read(name: str) -> kp.pde.Problem:
     return kp.pde.read_problem(
-        EXAMPLES / f"{name}.toml", lambda path, *names: [pd.read_csv(path)[each] for each in names]
+        EXAMPLES / f"{name}.toml", lambda path, *names: [pd.read_csv(path)[column] for column in names]
     )
 
 

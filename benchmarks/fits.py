@@ -92,7 +92,7 @@ def against_pykan(pykan_seeds: int) -> None:
                 [
                     problem.name,
                     library,
-                    " ".join(f"{each:.1e}" for each in sorted(errors)),
+                    " ".join(f"{error:.1e}" for error in sorted(errors)),
                     seconds,
                     f"{slow / seconds:.0f}x",
                 ]

@@ -48,7 +48,7 @@ def operon(x: Any, y: Any, noise: float, seed: int) -> Any:
 def trial(method: Any, row: dict[str, str], noise: float, seed: int) -> tuple[float, bool, float]:
     """The error against clean fresh values over their deviation, whether the size is in bounds, and the seconds."""
     truth = parse_formula(row["formula"])
-    low, high = np.array([each.split(":") for each in row["ranges"].split()], float).T
+    low, high = np.array([span.split(":") for span in row["ranges"].split()], float).T
     generator = np.random.default_rng([seed, 1])
     x, fresh_x = generator.uniform(low, high, (2, 1000, len(low)))
     y, fresh_y = map(kp.to_numpy(truth), (x, fresh_x))
@@ -80,5 +80,5 @@ if __name__ == "__main__":
             if not (error < strict and is_small)
         ]
         errors, _, seconds = zip(*results, strict=True)
-        close = sum(each < loose for each in errors)
+        close = sum(error < loose for error in errors)
         print_row([name, len(rows) - len(missed), close, statistics.median(seconds), max(seconds), " ".join(missed)])

@@ -34,7 +34,7 @@ def features(device: str) -> Iterator[tuple[str, Callable[[], None]]]:
     y = np.sin(2 * x[:, 0]) + x[:, 1] ** 2
 
     def check(model: Any, error: float) -> None:
-        assert {each.device.type for each in model.state_dict().values()} == {device}
+        assert {tensor.device.type for tensor in model.state_dict().values()} == {device}
         assert np.abs(kp.predict(model, x)[:, 0] - y).mean() < error
 
     def fit(optimizer: Any) -> None:
@@ -95,8 +95,10 @@ class DenseBaseline(torch.nn.Module):
 
 def layers(backends: list[str]) -> dict[str, Callable[[int, int, int], torch.nn.Module]]:
     found: dict[str, Any] = {
-        f"Kanopy, {each}": lambda i, o, grid, each=each: kp.nn.KANLinear(i, o, kp.BSpline(grid), backend=each)
-        for each in backends
+        f"Kanopy, {backend}": lambda i, o, grid, backend=backend: kp.nn.KANLinear(
+            i, o, kp.BSpline(grid), backend=backend
+        )
+        for backend in backends
     }
     found["compiled dense"] = DenseBaseline
     for name, (module, layer) in PEERS.items():
@@ -139,7 +141,9 @@ def main(device: str) -> int:
     work = [(f"{backend}: {name}", check) for backend in backends for name, check in checks(backend, device)]
     if device == "cuda":
         work += [
-            (f"{each}: CUDA graph, grid {grid}", partial(captured, each, grid)) for each in backends for grid in (5, 80)
+            (f"{backend}: CUDA graph, grid {grid}", partial(captured, backend, grid))
+            for backend in backends
+            for grid in (5, 80)
         ]
     for name, check in (*work, *features(device)):
         print_row([name, attempt(name, check)])

@@ -28,7 +28,7 @@ def report(name: str, cora: dict[str, np.ndarray], form: tuple, seeds: int, **le
         history = kp.fit(model, graph, y, weights=train, validation=(graph, y, valid), optimizer=adam, patience=10**6)
         accuracies.append((kp.predict(model, graph).argmax(1) == y)[test].mean())
         times.append(history.seconds)
-    parameters, seconds = sum(each.numel() for each in model.parameters()), float(np.median(times))
+    parameters, seconds = sum(parameter.numel() for parameter in model.parameters()), float(np.median(times))
     print_row([name, f"{np.mean(accuracies):.1%}", f"{np.std(accuracies):.1%}", parameters, seconds])
     return seconds
 

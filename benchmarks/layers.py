@@ -63,7 +63,7 @@ def against_peers() -> None:
             best = [min(time for name, time in times.items() if name.startswith(library)) for library in libraries]
             ratios.append(min(best) / times["ours"])
             beside = [1e3 * times[name] for name in ("mlp", "no bias", "KAN")]
-            print_row([shape, *(1e3 * each for each in (times["ours"], *best)), f"{ratios[-1]:.2f}x", *beside])
+            print_row([shape, *(1e3 * duration for duration in (times["ours"], *best)), f"{ratios[-1]:.2f}x", *beside])
         print(f"\nGeometric mean of the speed-ups: {statistics.geometric_mean(ratios):.1f}x")
 
 
@@ -89,7 +89,7 @@ def awkward_cases() -> None:
                 {name: mode(ours(s.widths, b, dtype), s.data(dtype)) for name, (s, b, dtype) in cases.items()}
             )
             plain, *others = (times[name] / s.multiply_adds(b.degree) for name, (s, b, _) in cases.items())
-            columns.append([each / plain for each in others])
+            columns.append([seconds / plain for seconds in others])
         print_row([shape, *(f"{train:.2f} / {infer:.2f}" for train, infer in zip(*columns, strict=True))])
 
 
@@ -112,7 +112,7 @@ class PlainBumps(torch.nn.Module):
     def __init__(self, inputs: int, outputs: int, trainable: bool) -> None:
         super().__init__()
         starts = (torch.arange(-3, 5) * 0.4 - 1).unsqueeze(1).repeat(1, inputs)
-        self.starts, self.ends = (torch.nn.Parameter(each, trainable) for each in (starts, starts + 1.6))
+        self.starts, self.ends = (torch.nn.Parameter(edge, trainable) for edge in (starts, starts + 1.6))
         self.linear, self.base = torch.nn.Linear(8 * inputs, outputs), torch.nn.Linear(inputs, outputs, bias=False)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:

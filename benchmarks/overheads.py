@@ -52,7 +52,7 @@ def serve() -> None:
 def compare(other: Path) -> None:
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     environments = os.environ, os.environ | {"PYTHONPATH": str(other / "src")}
-    workers = [subprocess.Popen([sys.executable, __file__], env=each, **pipes) for each in environments]
+    workers = [subprocess.Popen([sys.executable, __file__], env=environment, **pipes) for environment in environments]
     count = max(int(worker.stdout.readline()) for worker in workers)
 
     def ask(worker: subprocess.Popen[str], number: int) -> list[str]:

@@ -19,8 +19,8 @@ def function_fitting() -> None:
     for seed in range(10):
         start = time.perf_counter()
         results.append((run(seed), time.perf_counter() - start))
-    right = sum(each.expression == sympy.sympify("Abs(x1 - cos(x2))") for each, _ in results)
-    worst = [f"{max(getattr(each, name) for each, _ in results):.1e}" for name in ("refined_rmse", "named_rmse")]
+    right = sum(found.expression == sympy.sympify("Abs(x1 - cos(x2))") for found, _ in results)
+    worst = [f"{max(getattr(found, name) for found, _ in results):.1e}" for name in ("refined_rmse", "named_rmse")]
     print_header("Function fitting, ten seeds", ["Right formula", "Worst RMSE, refined", "Named", "Longest s"])
     print_row([right, *worst, max(seconds for _, seconds in results)])
 
@@ -36,7 +36,7 @@ def steps(widths: list[int], rows: int) -> list[float]:
         "suggest_symbolic": lambda: kp.suggest_symbolic(model, x, (0, 0, 0)),
         "plot": lambda: kp.plot(model, x).savefig(io.BytesIO()),
     }
-    return [1e3 * each for each in medians(work, 2).values()]
+    return [1e3 * seconds for seconds in medians(work, 2).values()]
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ def first_result(_: str) -> list[float]:
 def measure(job: Callable[[str], list[float]], argument: object = "", **environment: str) -> list[float]:
     command = [sys.executable, job.__code__.co_filename, job.__name__, str(argument)]
     output = subprocess.run(command, env=os.environ | environment, check=True, capture_output=True, text=True).stdout
-    return [float(each) for each in output.split()]
+    return [float(word) for word in output.split()]
 
 
 def commands() -> None:

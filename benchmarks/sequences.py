@@ -68,7 +68,7 @@ def steps() -> None:
                 for block in models[name].blocks:
                     rows = torch.nn.Flatten(0, 1), copy.deepcopy(layers), torch.nn.Unflatten(0, (32, -1))
                     block.feed_forward = torch.nn.Sequential(*rows)
-        times = medians({name: gpt_step(each, 32) for name, each in models.items()}, rounds=3)
+        times = medians({name: gpt_step(gpt, 32) for name, gpt in models.items()}, rounds=3)
         ours, best = times.pop("Kanopy"), min(times, key=times.get)
         print_row([f"{width} / {hidden} / {grid}", 1e3 * ours, 1e3 * times[best], best, f"{times[best] / ours:.2f}x"])
 
@@ -83,6 +83,6 @@ if __name__ == "__main__":
     if arguments.data is None:
         steps()
     for job, minutes in (language, 10), (translation, 15):
-        chosen = [each for each in MODELS[job.__name__] if each in (arguments.models or [each])]
+        chosen = [name for name in MODELS[job.__name__] if name in (arguments.models or [name])]
         if arguments.data and chosen:
             job(arguments.data / "text", chosen, arguments.forms, arguments.minutes or minutes)

@@ -228,7 +228,7 @@ def sweep(title: str, jobs: Callable[[int], dict[str, Work]], words: list[str]) 
     print_header(title, ["Work", "Small, ms", "A hundred times the size, ms"])
     for name in small:
         if any(word in name for word in words):
-            print_row([name, *(1e3 * seconds(each[name]) for each in (small, large))])
+            print_row([name, *(1e3 * seconds(jobs[name]) for jobs in (small, large))])
 
 
 if __name__ == "__main__":

@@ -85,7 +85,7 @@ def scale(names: list[str]) -> None:
     print_header("Friedman's first function", ["Rows x columns", "Model", "RMSE", "Fit, s", "Fit, MB", "Predict, s"])
     for rows, columns in (1_000_000, 20), (2000, 1000):
         (x, y), (fresh_x, fresh_y) = (datasets.make_friedman1(rows, columns, noise=1, random_state=n) for n in (1, 2))
-        for name in (each for each in MODELS[:2] if each in names):
+        for name in (name for name in MODELS[:2] if name in names):
             ctypes.CDLL(None).malloc_trim(0)  # or a fit would reuse, unseen, what the last one freed
             model, start = build(name, False, 0), time.perf_counter()
             memory = peak_megabytes(lambda model=model, x=x, y=y: model.fit(x, y))
@@ -112,5 +112,5 @@ if __name__ == "__main__":
         scale(names)
     values = {name: read(folder / f"{name}.csv", target) for name, target in TARGETS.items()}
     for title, tables in ("Test RMSE", values), ("Test log loss", classes):
-        if chosen := {name: each for name, each in tables.items() if name in (arguments.tables or tables)}:
+        if chosen := {name: table for name, table in tables.items() if name in (arguments.tables or tables)}:
             compare(title, chosen, tables is classes, names, arguments.splits)

@@ -34,7 +34,9 @@ def best_case_clock() -> float:
 
 def training_step(model: torch.nn.Module, x: torch.Tensor) -> Work:
     """Forward, squared error, backward and a fused Adam update."""
-    optimiser = torch.optim.Adam([each for each in model.parameters() if each.requires_grad], lr=1e-5, fused=True)
+    optimiser = torch.optim.Adam(
+        [weights for weights in model.parameters() if weights.requires_grad], lr=1e-5, fused=True
+    )
     target = torch.randn_like(model(x))
 
     def step() -> None:

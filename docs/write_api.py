@@ -8,10 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import kanopy
+from kanopy.bases import KernelBasis
 
+PUBLIC = {name: getattr(kanopy, name) for name in kanopy.__all__}
+BASES = [name for name, kind in PUBLIC.items() if isinstance(kind, type) and issubclass(kind, KernelBasis)]
 SECTIONS = {
     "Networks and training": "KAN fit predict refine History LevenbergMarquardt LBFGS Adam TorchOptimizer",
-    "Bases": "BSpline ReLUBasis Chebyshev Legendre Power Basis",
+    "Bases": " ".join([*BASES, "Basis"]),
     "Reading and editing": "plot summary attribute prune edge set_edge freeze_edge unfreeze_edge remove_edge "
     "remove_node widen deepen separability symmetry",
     "Formulas": "discover Discovery tidy suggest_symbolic fix_symbolic unfix_symbolic auto_symbolic formula "
@@ -35,9 +38,9 @@ def signature(name: str, thing: Any) -> str:
     if name in NOT_CONSTRUCTED:
         return f"kanopy.{name}"
     parameters = [
-        each.replace(annotation=each.empty)
-        for each in inspect.signature(thing).parameters.values()
-        if each.name != "self" and not (name == "KAN" and each.name in FOR_FILES)
+        parameter.replace(annotation=parameter.empty)
+        for parameter in inspect.signature(thing).parameters.values()
+        if parameter.name != "self" and not (name == "KAN" and parameter.name in FOR_FILES)
     ]
     return f"kanopy.{name}{inspect.Signature(parameters)}"
 
@@ -58,8 +61,8 @@ def entry(name: str) -> str:
     constructor = thing.__init__ if inspect.isclass(thing) and thing.__init__.__module__.startswith("kanopy") else None
     if not thing.__doc__:
         raise ValueError(f"{name} has no docstring")
-    texts = [inspect.cleandoc(each.__doc__) for each in (thing, constructor) if each and each.__doc__]
-    paragraphs = map(paragraph, sorted("\n\n".join(texts).split("\n\n"), key=lambda each: each.startswith(">>>")))
+    texts = [inspect.cleandoc(part.__doc__) for part in (thing, constructor) if part and part.__doc__]
+    paragraphs = map(paragraph, sorted("\n\n".join(texts).split("\n\n"), key=lambda text: text.startswith(">>>")))
     return "\n\n".join([f"### `{name}`", f"`{signature(name, thing)}`", *paragraphs])
 
 

@@ -18,7 +18,7 @@ def errors(model: kp.KAN, x: torch.Tensor) -> list[float]:
     """The RMSE of the values and of their gradient."""
     difference = model(x.requires_grad_())[:, 0] - target(x)
     (gradient,) = torch.autograd.grad(difference.sum(), x)
-    return [each.square().mean().sqrt().item() for each in (difference, gradient)]
+    return [errors.square().mean().sqrt().item() for errors in (difference, gradient)]
 
 
 def run(figure: str = "convergence.png") -> pd.DataFrame:

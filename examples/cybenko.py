@@ -30,14 +30,14 @@ def run(figure: str = "cybenko.png") -> dict[str, float]:
     kp.fit(kan, x, is_inside(x))
 
     classes = {"Cybenko": kp.predict(cybenko, centred(mesh))[:, 0] > 0.5, "KAN": kp.predict(kan, mesh)[:, 0] > 0}
-    units = {f"unit {number}": each for number, each in enumerate(kp.predict(cybenko[:2], centred(mesh)).T, 1)}
+    units = {f"unit {number}": output for number, output in enumerate(kp.predict(cybenko[:2], centred(mesh)).T, 1)}
     page = Figure((10, 5.4), layout="constrained")
     for axes, (title, values) in zip(page.subplots(2, 4).flat, (classes | units).items(), strict=True):
         axes.imshow(values.reshape(200, 200), "Blues", origin="lower", vmin=0, vmax=1.3)
         axes.contour(is_inside(mesh).reshape(200, 200), [0.5], colors="crimson", linewidths=1)
         axes.set(title=title, xticks=[], yticks=[])
     page.savefig(figure)
-    return {name: float(np.mean(each == is_inside(mesh))) for name, each in classes.items()}
+    return {name: float(np.mean(predicted == is_inside(mesh))) for name, predicted in classes.items()}
 
 
 if __name__ == "__main__":

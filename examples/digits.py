@@ -53,7 +53,7 @@ def run(figure: str = "digits.png", folder: Path | None = None, epochs: int = 20
         kp.fit(model, *data.train, optimizer=kp.Adam(epochs, lr=0.01, batch_size=64), seed=0)
         results[name] = {
             "accuracy": (kp.predict(model, data.test.pixels).argmax(1) == data.test.labels).mean(),
-            "parameters": sum(each.numel() for each in model.parameters()),
+            "parameters": sum(parameter.numel() for parameter in model.parameters()),
             "multiply-adds": multiply_adds(model, data.test.pixels[:1]),
         }
     table, page = pd.DataFrame.from_dict(results, "index"), Figure((11, 3.5), layout="constrained")

@@ -37,7 +37,7 @@ def run(seed: int = 0, figure: str | None = None) -> list[float]:
     if figure:
         kp.plot(named.model, x).savefig(figure)
     exact = -np.sin(np.pi * x).prod(1)
-    return [float(np.mean((each.predict(x)[:, 0] - exact) ** 2)) for each in (curves, named)]
+    return [float(np.mean((fitted.predict(x)[:, 0] - exact) ** 2)) for fitted in (curves, named)]
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ def run(figure: str = "translation.png", epochs: int = 30) -> dict[str, float]:
     """BLEU on lists that were not taught."""
     generator = np.random.default_rng(0)
     lists = {tuple(generator.choice(list(WORDS), generator.integers(5, 11))): None for _ in range(1600)}
-    pairs = [(" ".join(words), " ".join(WORDS[each] for each in words[::-1])) for words in lists]
+    pairs = [(" ".join(words), " ".join(WORDS[word] for word in words[::-1])) for words in lists]
     sources, references = zip(*pairs[:100], strict=True)
 
     scores = {}

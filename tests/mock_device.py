@@ -55,15 +55,17 @@ class Mock(torch.Tensor):
 
 def _run(op, *args, **kwargs):
     checked = args[:1] + args[2:] if op.overloadpacket in _INDEXING and isinstance(args[0], Mock) else args
-    for each in tree_leaves((checked, kwargs)) if op is not aten.copy_.default else ():
-        if isinstance(each, torch.Generator):
+    for tensor in tree_leaves((checked, kwargs)) if op is not aten.copy_.default else ():
+        if isinstance(tensor, torch.Generator):
             raise RuntimeError(f"{op}: a CPU generator")
-        is_on_cpu = isinstance(each, torch.Tensor) and not isinstance(each, Mock)
-        if is_on_cpu and (each.ndim or (each is args[0] and op._schema.is_mutable)):
+        is_on_cpu = isinstance(tensor, torch.Tensor) and not isinstance(tensor, Mock)
+        if is_on_cpu and (tensor.ndim or (tensor is args[0] and op._schema.is_mutable)):
             raise RuntimeError(f"{op}: tensors on mock and on cpu")
-    given = {id(getattr(each, "held", each)): each for each in tree_leaves((args, kwargs)) if torch.is_tensor(each)}
+    given = {
+        id(getattr(value, "held", value)): value for value in tree_leaves((args, kwargs)) if torch.is_tensor(value)
+    }
     stays = torch.device(kwargs.get("device") or DEVICE).type == "mock"
-    args, kwargs = tree_map(lambda each: each.held if isinstance(each, Mock) else each, (args, kwargs))
+    args, kwargs = tree_map(lambda value: value.held if isinstance(value, Mock) else value, (args, kwargs))
     result = op(*args, **(kwargs | {"device": torch.device("cpu")} if "device" in kwargs else kwargs))
 
     def wrap(each):

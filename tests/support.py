@@ -4,20 +4,18 @@ import os
 import subprocess
 import sys
 import textwrap
+from functools import partial
 
 import numpy as np
 import pytest
 
 import kanopy as kp
+from kanopy.bases import KernelBasis
 
-# Adding a basis here earns it every contract test.
-BASES = {
-    "spline": kp.BSpline(),
+# Every basis that Kanopy exports gets the contract tests.
+FAMILIES = [kind for kind in map(partial(getattr, kp), kp.__all__) if isinstance(kind, type)]
+BASES = {kind.__name__: kind() for kind in FAMILIES if issubclass(kind, KernelBasis)} | {
     "uneven-spline": kp.BSpline(knots=[-1, -0.7, -0.1, 0, 0.6, 1]),
-    "chebyshev": kp.Chebyshev(),
-    "legendre": kp.Legendre(),
-    "power": kp.Power(),
-    "relu": kp.ReLUBasis(),
     "trainable-relu": kp.ReLUBasis(trainable=True),
 }
 every_basis = pytest.mark.parametrize("basis", BASES.values(), ids=BASES)
@@ -32,7 +30,7 @@ def rmse(model, x, y):
 
 
 def state_of(model):
-    return {name: each.clone() for name, each in model.state_dict().items()}
+    return {name: tensor.clone() for name, tensor in model.state_dict().items()}
 
 
 def run_python(code, *args, **environment):

@@ -118,6 +118,6 @@ def test_attention_beats_one_context_vector(run):
 def test_the_tour_runs_and_shows_its_network(tmp_path):
     notebook = nbformat.read(EXAMPLES / "tour.ipynb", 4)
     nbclient.execute(notebook, cwd=tmp_path, timeout=240)
-    outputs = [each for cell in notebook.cells for each in cell.get("outputs", [])]
-    assert sum("image/png" in each.get("data", {}) for each in outputs) == 2
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 2
     assert "exp(x2**2 + sin(pi*x1))" in str(outputs)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from kanopy.tables import ReadOptions, read_table, write_csv
+from kanopy.tables import read_table, write_csv
 from kanopy.tables.columns import as_labels, kind_of, read_column, without_markers
 
 FRAME = pd.DataFrame(
@@ -25,7 +25,7 @@ CLEAN = FRAME.to_csv(index=False)
 
 def read(tmp_path, text, expected=("price",), width=None, **options):
     (path := tmp_path / "t.csv").write_text(text, newline="")
-    table = read_table(path, expected, ReadOptions(**options), width)
+    table = read_table(path, expected, width, **options)
     return table.frame(dict.fromkeys(table.cells.columns))
 
 
@@ -118,7 +118,7 @@ def test_an_ambiguous_cell_is_refused_until_an_option_settles_it(tmp_path, cell,
 )
 def test_a_stray_cell_is_named(tmp_path, cells, message):
     with pytest.raises(ValueError, match=message):
-        read(tmp_path, "price,n\n" + "".join(f"{each},1\n" for each in cells))
+        read(tmp_path, "price,n\n" + "".join(f"{cell},1\n" for cell in cells))
 
 
 def test_a_long_row_is_refused_though_it_ends_in_an_empty_cell(tmp_path):
@@ -176,7 +176,7 @@ def test_spaces_split_cells_where_the_names_show_it(tmp_path):
 def test_long_decimals_are_read_exactly(tmp_path):
     values = np.random.default_rng(0).normal(size=200) * 1e-5
     for gap in "", "-,1\n":
-        text = "price,n\n" + "".join(f"{each:.25f},1\n" for each in values) + gap
+        text = "price,n\n" + "".join(f"{value:.25f},1\n" for value in values) + gap
         assert read(tmp_path, text)["price"].dropna().tolist() == values.tolist()
 
 
@@ -211,7 +211,7 @@ def test_one_column_of_decimal_commas(tmp_path):
 
 @given(st.lists(st.integers(-(10**11), 10**11), min_size=1, max_size=5), st.sampled_from([",.", ".,", " ,", "'."]))
 def test_grouped_amounts(cents, marks):
-    cells = pd.Series([f"{each / 100:,.2f}".translate(str.maketrans(",.", marks)) for each in cents])
+    cells = pd.Series([f"{amount / 100:,.2f}".translate(str.maketrans(",.", marks)) for amount in cents])
     assert kind_of(cells) == "number"
     np.testing.assert_allclose(read_column(cells, "number")[0], np.array(cents) / 100, rtol=1e-14)
 

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+Array = NDArray[np.float64]
 _CHECKED_AT_ONCE = 1 << 18
 
 

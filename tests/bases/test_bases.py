@@ -56,9 +56,9 @@ def test_each_input_can_have_its_own_knots():
 def test_polynomials_match_numpy(family, series):
     x, members = np.linspace(1, 7, 25), [series.basis(n, domain=(2, 6)) for n in range(10)]
     for order in range(3):
-        expected = np.stack([each.deriv(order)(x) for each in members], axis=1)
+        expected = np.stack([member.deriv(order)(x) for member in members], axis=1)
         assert_allclose(derivative(family(9, (2, 6), squash=False), x, order), expected, rtol=1e-10, atol=1e-10)
-    squashed = np.stack([each(4 + 2 * np.tanh((x - 4) / 2)) for each in members], axis=1)
+    squashed = np.stack([member(4 + 2 * np.tanh((x - 4) / 2)) for member in members], axis=1)
     assert_allclose(family(9, (2, 6))(x), squashed, atol=1e-12)
 
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from importlib.metadata import version
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -76,7 +77,7 @@ def test_classes_with_identifiers_gaps_and_new_categories(kanopy, capsys):
     table = FRAME.assign(
         row=range(150),
         sampleId=np.arange(150)[::-1] * 7,
-        name=[f"n{each}" for each in range(150)],
+        name=[f"n{number}" for number in range(150)],
         soil=["clay", "sand"] * 75,
     )
     table["yield"] = np.where(FRAME["air temp"] > 300, "=good", "poor")
@@ -87,7 +88,7 @@ def test_classes_with_identifiers_gaps_and_new_categories(kanopy, capsys):
     assert "into 2 classes" in output and "identifiers: 'row', 'sampleId', 'name'" in output and "'yield': 1." in output
     assert json.loads(Path("s.json").read_text())["held_out"]["Kanopy"]["accuracy"] > 0.9
     rows = kanopy("predict", "m.kan", "t.csv", table="Soil,dose,air temp\npeat,,325\n,0,275\n").splitlines()
-    assert [each.split(",")[-1] for each in rows] == ["predicted_yield", "'=good", "poor"]
+    assert [row.split(",")[-1] for row in rows] == ["predicted_yield", "'=good", "poor"]
 
 
 @pytest.mark.parametrize(
@@ -245,7 +246,7 @@ def test_images_then_predict(kanopy, tmp_path):
     scores = json.loads((tmp_path / "scores.json").read_text())
     assert set(scores) == {"accuracy", "f1", "parameters", "seconds"} and scores["accuracy"] > 0.97
     assert f"accuracy {scores['accuracy']:.2%}, macro F1 {scores['f1']:.2%}" in report
-    assert {each.stem for each in tmp_path.glob("digits-figures/*.png")} == {
+    assert {file.stem for file in tmp_path.glob("digits-figures/*.png")} == {
         "training",
         "confusion",
         "filters",
@@ -270,7 +271,7 @@ def test_class_names_stay_text(kanopy, tmp_path):
 
 
 def test_the_command_offers_every_network():
-    assert [each.value for each in Architecture] == list(kp.vision.ARCHITECTURES)
+    assert list(get_args(Architecture)) == list(kp.vision.ARCHITECTURES)
 
 
 def test_export(kanopy):

@@ -40,8 +40,8 @@ def test_the_page_is_whole_offline_and_keeps_text_as_text(page):
     assert re.findall(r'<section id="(\w+)"', html) == ["scores", "importances", "effects", errors, "network"]
     assert "<script" not in html and "<b>" not in html and HOSTILE in unescape(html)
     sources = re.findall(r'(?:src|href)="([^"]*)"', html)
-    assert all(each.startswith("data:image/svg+xml;base64,") for each in sources)
-    assert ">$a$ (33%)<" in "".join(base64.b64decode(each.split(",")[1]).decode() for each in sources)
+    assert all(source.startswith("data:image/svg+xml;base64,") for source in sources)
+    assert ">$a$ (33%)<" in "".join(base64.b64decode(source.split(",")[1]).decode() for source in sources)
 
 
 def test_a_row_of_totals_is_not_scored(kanopy):
@@ -60,7 +60,7 @@ def test_a_browser_shows_every_picture_and_nothing_overflows(page, tmp_path):
     (tmp_path / "frames.html").write_text(measure + frames)
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
     flags += " disable-sync allow-file-access-from-files dump-dom" + " no-sandbox" * (os.geteuid() == 0)
-    command = [CHROMIUM, *(f"--{each}" for each in flags.split()), f"--user-data-dir={tmp_path / 'profile'}"]
+    command = [CHROMIUM, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path / 'profile'}"]
     result = subprocess.run([*command, (tmp_path / "frames.html").as_uri()], capture_output=True, text=True, timeout=60)
     assert "seen " + ",".join(["true"] * 6) in result.stdout
 

@@ -34,7 +34,7 @@ def test_a_solve_that_has_not_converged_fails_but_keeps_its_files(kanopy):
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.stem)
 def test_every_example_is_a_problem(path):
-    problem = kp.pde.read_problem(path, lambda table, *names: tuple(pd.read_csv(table)[each] for each in names))
+    problem = kp.pde.read_problem(path, lambda table, *names: tuple(pd.read_csv(table)[file] for file in names))
     assert len(problem.equations) == len(problem.unknowns)
 
 

@@ -41,7 +41,7 @@ def test_a_translation_has_a_line_for_each_line(kanopy):
     Path("b").write_text("eine Katze\nnichts\nder Hund\n" * 8 + "\n\n")
     assert "8 of the pairs, the first on line 2" in kanopy("translate", "train", "a", "b", *SMALL, "--out", "m.kan")
     lines = kanopy("translate", "run", "m.kan", "a", "--reference", "b", "--attention", "a.png").split("\n")
-    assert [bool(each) for each in lines] == [True, False, True] * 8 + [False]
+    assert [bool(line) for line in lines] == [True, False, True] * 8 + [False]
     assert Path("a.png").read_bytes().startswith(b"\x89PNG")
     Path("b").write_text("eine Katze\n")
     assert "a has 24 lines and b has 1" in kanopy("translate", "train", "a", "b")

@@ -33,7 +33,7 @@ def test_a_law_comes_back_as_it_was_written(text, low, high):
     assert str(found.expression) == str(expression)
     assert (found.exact, found.status) == (True, "finished")
     assert found.relative_error < 1e-12
-    assert [each.size for each in found.alternatives] == sorted(each.size for each in found.alternatives)
+    assert [other.size for other in found.alternatives] == sorted(other.size for other in found.alternatives)
 
 
 def test_noise_leaves_the_law_but_it_is_not_called_exact():
@@ -59,8 +59,10 @@ def test_a_sawtooth_is_not_exact_and_runs_out_of_time():
     x = 5 * uniform(500, 1)
     found = kp.discover(x, x % 2, functions=["sin", "x"], time_limit=1.5)
     assert (found.exact, found.status) == (False, "out of time")
-    assert {type(each) for each in found.expression.atoms(sympy.Function)} <= {sympy.sin, sympy.cos}
-    assert all(each.exp.is_Integer and each.exp > 0 for each in found.expression.atoms(sympy.Pow) if each.free_symbols)
+    assert {type(call) for call in found.expression.atoms(sympy.Function)} <= {sympy.sin, sympy.cos}
+    assert all(
+        power.exp.is_Integer and power.exp > 0 for power in found.expression.atoms(sympy.Pow) if power.free_symbols
+    )
     assert 1e-3 < found.error < 0.7
 
 

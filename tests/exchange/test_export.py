@@ -41,7 +41,7 @@ def exported(tmp_path):
             return session.run(None, {"x": x})[0]
         predict, y = compiled(path).kanopy_predict, np.empty((len(x), len(interface.outputs)), x.dtype)
         for row, result in zip(x, y, strict=True):
-            predict(*(ctypes.c_void_p(each.ctypes.data) for each in (row, result)))
+            predict(*(ctypes.c_void_p(array.ctypes.data) for array in (row, result)))
         return y
 
     return run
@@ -96,7 +96,7 @@ def test_scaling_pruning_products_and_edited_edges(exported, to):
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.float64, 1e-12)])
 def test_every_named_function(exported, to, dtype, tolerance):
     own = kp.Function("own", lambda x: sympy.erf(sympy.pi * x) / sympy.sqrt(2), lambda x: (x * np.pi).erf() / 2**0.5)
-    edits = [[(0, j, each) for j, each in enumerate([*LIBRARY.values(), own])]]
+    edits = [[(0, j, function) for j, function in enumerate([*LIBRARY.values(), own])]]
     model, x = kp.KAN([1, len(edits[0])], dtype=dtype, edits=edits), uniform(50, 1)
     for constants in model.layers[0].named.parameters():
         constants.data.copy_(torch.tensor([-0.1, 0.8, -1.5, -0.3, 1.7])[: len(constants)])
@@ -233,7 +233,7 @@ def test_names_stay_text_in_c(tmp_path):
     names = ['"}; int evil; /*', "*/ \\", "a??/", "line\n#error", "é1 %s", "{{ 7 * 7 }}", "int"]
     kp.export(kp.KAN([7, 1], input_names=names, output_names=["// y"]), tmp_path / "m.c", name="pump")
     found = (ctypes.c_char_p * 7).in_dll(compiled(tmp_path / "m.c"), "pump_input_names")
-    assert [each.decode() for each in found] == names
+    assert [label.decode() for label in found] == names
 
 
 def test_a_c_file_is_its_own_header(tmp_path):

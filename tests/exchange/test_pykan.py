@@ -40,12 +40,12 @@ def save_layer(prefix, knots, degree, sums=2, arity=2, nodes=None, names=None, d
     affine[..., :2] = 0.02, 0.5
     named, subnode, node = normal((sums, inputs)), normal((2, sums)), normal((2, nodes))
     state = {
-        **{f"act_fun.0.{key}": each for key, each in {"grid": knots, "coef": coef, "mask": mask}.items()},
+        **{f"act_fun.0.{key}": tensor for key, tensor in {"grid": knots, "coef": coef, "mask": mask}.items()},
         **{"act_fun.0.scale_base": base, "act_fun.0.scale_sp": scale, "symbolic_fun.0.mask": named},
         **{"symbolic_fun.0.affine": affine, "subnode_scale_0": subnode[0], "subnode_bias_0": subnode[1]},
         **{"node_scale_0": node[0], "node_bias_0": node[1]},
     }
-    torch.save({key: torch.tensor(each, dtype=dtype) for key, each in state.items()}, f"{prefix}_state")
+    torch.save({key: torch.tensor(tensor, dtype=dtype) for key, tensor in state.items()}, f"{prefix}_state")
     config = {"width": [[inputs, 0], [nodes, 0]], "mult_arity": arity, "base_fun_name": "silu"}
     config |= {"symbolic_enabled": True, "symbolic.funs_name.0": names} | changes
     Path(f"{prefix}_config.yml").write_text(yaml.safe_dump(config))

@@ -80,7 +80,7 @@ def test_a_wild_input_spoils_only_its_own_row(basis, dtype):
     x[:5, 1] = torch.tensor([torch.nan, torch.inf, -torch.inf, 1e30, -1e30])
     x.requires_grad_()
     (y, slope), (expected, expected_slope) = (
-        (y := each(x), *torch.autograd.grad(y.sum(), x)) for each in (fast, plain)
+        (y := module(x), *torch.autograd.grad(y.sum(), x)) for module in (fast, plain)
     )
     assert y[0].isnan().all()
     assert_close(y[3:], expected[3:], rtol=1e-4, atol=1e-5)
@@ -100,7 +100,7 @@ def as_function(layer):
     def function(x, *parameters):
         return torch.func.functional_call(layer, dict(zip(names, parameters, strict=True)), (x,))
 
-    return function, tuple(each.detach().clone().requires_grad_() for each in (x, *values))
+    return function, tuple(tensor.detach().clone().requires_grad_() for tensor in (x, *values))
 
 
 @every_basis
@@ -143,7 +143,7 @@ def test_gram_matches_numpy(rows, columns, density):
     np.testing.assert_allclose(np.triu(gram), np.triu(1 + matrix.T @ matrix), atol=1e-11)
 
 
-@pytest.mark.parametrize("name", ["spline", "chebyshev", "trainable-relu"])
+@pytest.mark.parametrize("name", ["BSpline", "Chebyshev", "trainable-relu"])
 def test_the_operator_passes_torchs_checks(name):
     layer = kp.nn.KANLinear(3, 2, BASES[name])
     basis, x = layer.edges().basis, torch.randn(5, 3, requires_grad=True)

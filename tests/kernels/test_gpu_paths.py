@@ -29,7 +29,7 @@ def test_pytorch_in_chunks(name):
 def test_pytorch_in_chunks_keeps_no_basis_values(basis):
     layer, saved = kp.nn.KANLinear(7, 3, basis, backend="torch"), []
     gpu_checks.compare(layer, (90, 7), "cpu")
-    with torch.autograd.graph.saved_tensors_hooks(lambda each: saved.append(each.numel()), lambda each: each):
+    with torch.autograd.graph.saved_tensors_hooks(lambda tensor: saved.append(tensor.numel()), lambda tensor: tensor):
         layer(torch.rand(1000, 7))
     assert max(saved) == 7000
     torch.compiler.reset()
@@ -131,8 +131,8 @@ def test_triton_compiles_ahead_of_time(capability, most_shared, precision, tmp_p
         launch._expand(edges.basis, x)
     """
     lines = [
-        each.split()
-        for each in run_python(code, capability, precision, TRITON_CACHE_DIR=str(tmp_path)).stdout.splitlines()
+        line.split()
+        for line in run_python(code, capability, precision, TRITON_CACHE_DIR=str(tmp_path)).stdout.splitlines()
     ]
-    assert len({tuple(each[:2]) for each in lines}) == 7
+    assert len({tuple(fields[:2]) for fields in lines}) == 7
     assert all(int(size) > 1000 and int(shared) <= most_shared * 1024 for *_, size, shared in lines), lines

@@ -91,7 +91,7 @@ def test_sparsity_leaves_only_the_edges_that_are_needed(optimizer):
     pruned = kp.prune(model, x)
     assert pruned.columns == [0, 2]
     assert pruned.widths[1] <= (2 if optimizer == "adam" else 1)
-    assert kp.summary(pruned).parameters <= sum(each.numel() for each in pruned.parameters()) <= 57
+    assert kp.summary(pruned).parameters <= sum(parameter.numel() for parameter in pruned.parameters()) <= 57
     kp.fit(pruned, x, y, grids=[10])
     assert rmse(pruned, x * [1, 1e3, 1, -5], y) < 1e-3
     with pytest.raises(ValueError, match="input 1 has been pruned"):
@@ -189,7 +189,7 @@ def test_reshaping_keeps_the_function(edit, basis):
 def test_an_edited_model_is_copied_saved_and_trained_whole(edit, dtype, tmp_path):
     model = edit(kp.remove_node(network().to(dtype), X, (0, 0)))
     kp.fit(model, X, X[:, 1] * X[:, 2], grids=[7], optimizer=kp.LevenbergMarquardt(3))
-    assert {each.dtype for each in model.state_dict().values() if each.is_floating_point()} == {dtype}
+    assert {tensor.dtype for tensor in model.state_dict().values() if tensor.is_floating_point()} == {dtype}
     kp.save(model, tmp_path / "model.kan")
     for twin in kp.load(tmp_path / "model.kan"), copy.deepcopy(model), pickle.loads(pickle.dumps(model)):
         assert_same(twin, model, atol=0)
@@ -201,9 +201,9 @@ def test_training_leaves_frozen_and_removed_edges_alone(optimizer):
     model = kp.fix_symbolic(kp.remove_edge(network((3, 2, 1)), X, (0, 0, 0)), X, (0, 2, 1), "sin")
     model = kp.freeze_edge(kp.freeze_edge(model, (0, 1, 0)), (0, 2, 1))
     places, points = [(0, 0, 0), (0, 1, 0), (0, 2, 1), (0, 0, 1)], np.linspace(-2, 2, 30)
-    before = [kp.edge(model, each)(points) for each in places]
+    before = [kp.edge(model, place)(points) for place in places]
     kp.fit(model, X, np.sin(X.sum(1)), grids=[3, 7], optimizer=optimizer, sparsity=1e-3)
-    after = [kp.edge(model, each)(points) for each in places]
+    after = [kp.edge(model, place)(points) for place in places]
     np.testing.assert_array_equal(after[:3], before[:3])
     assert not after[0].any() and not np.allclose(after[3], before[3])
 

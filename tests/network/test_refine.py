@@ -107,8 +107,8 @@ def test_knots_that_are_swapped_or_written_to_take_effect():
     own = second(x)
     assert torch.equal(torch.func.functional_call(second, first.state_dict(), x), first(x))
     assert torch.equal(second(x), own)
-    for name, each in second.state_dict().items():
-        each.copy_(first.state_dict()[name])
+    for name, tensor in second.state_dict().items():
+        tensor.copy_(first.state_dict()[name])
     assert torch.equal(second(x), first(x))
 
 
@@ -118,4 +118,4 @@ def test_an_ensemble_with_different_knots_runs_under_vmap():
     outputs = torch.func.vmap(lambda *state: torch.func.functional_call(models[0], state, x))(
         *torch.func.stack_module_state(models)
     )
-    torch.testing.assert_close(outputs, torch.stack([each(x) for each in models]))
+    torch.testing.assert_close(outputs, torch.stack([model(x) for model in models]))

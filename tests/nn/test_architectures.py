@@ -19,9 +19,9 @@ def test_linear_gates_equal_torchs(kind, twin, options):
     ours, theirs, x = kind(4, 6, basis="linear", **options), twin(4, 6, **options), torch.randn(3, 5, 4)
     for from_input, from_hidden, weights in zip(ours.from_input, ours.from_hidden, theirs.all_weights, strict=True):
         from_input.weight, from_hidden.weight, from_input.bias, from_hidden.bias = weights
-    for each in x, x[0]:
-        state = theirs(each)[1]
-        assert_close([ours(each), ours(each, state)], [theirs(each), theirs(each, state)])
+    for rows in x, x[0]:
+        state = theirs(rows)[1]
+        assert_close([ours(rows), ours(rows, state)], [theirs(rows), theirs(rows, state)])
     packed = pack_padded_sequence(x, [3, 5, 1], batch_first=True, enforce_sorted=False)
     state = theirs(packed)[1]
     assert_close(*((pad_packed_sequence(output), end) for output, end in (ours(packed, state), theirs(packed, state))))
@@ -47,8 +47,8 @@ def copy_attention(ours, theirs):
 
 def test_linear_blocks_equal_torchs():
     options, (x, memory) = {"batch_first": True, "norm_first": True}, torch.randn(2, 3, 5, 8)
-    encoder, decoder = (each(8, 2, 12, 0, basis="linear") for each in (kp.nn.KANEncoderBlock, kp.nn.KANDecoderBlock))
-    twins = [each(8, 2, 12, 0, "gelu", **options) for each in (nn.TransformerEncoderLayer, nn.TransformerDecoderLayer)]
+    encoder, decoder = (kind(8, 2, 12, 0, basis="linear") for kind in (kp.nn.KANEncoderBlock, kp.nn.KANDecoderBlock))
+    twins = [kind(8, 2, 12, 0, "gelu", **options) for kind in (nn.TransformerEncoderLayer, nn.TransformerDecoderLayer)]
     for ours, theirs in zip((encoder, decoder), twins, strict=True):
         ours.feed_forward[0], ours.feed_forward[3] = theirs.linear1, theirs.linear2
         copy_attention(ours.attention[0], theirs.self_attn)
@@ -63,14 +63,14 @@ def test_no_future_token_and_no_padding_changes_an_output():
     y, other = block(x, memory, None, PADDING), memory + 5 * PADDING.unsqueeze(2)
     assert_close(block(torch.cat([x[:, :2], -x[:, 2:]], 1), other, None, PADDING)[:, :2], y[:, :2])
     cache = kp.nn.KeyValueCache()
-    assert_close(torch.cat([block(each, memory, None, PADDING, cache) for each in x.split([2, 1, 2], 1)], 1), y)
+    assert_close(torch.cat([block(chunk, memory, None, PADDING, cache) for chunk in x.split([2, 1, 2], 1)], 1), y)
     additive = kp.nn.KANAdditiveAttention(8, 8, 4)
     assert_close(additive(x, other, PADDING), additive(x, memory, PADDING))
 
 
 def test_additive_attention_against_a_loop():
     layer, query, keys = kp.nn.KANAdditiveAttention(2, 3, 4), torch.randn(2), torch.randn(5, 3)
-    scores = torch.cat([layer.score((layer.from_queries(query) + layer.from_keys(each)).tanh()) for each in keys])
+    scores = torch.cat([layer.score((layer.from_queries(query) + layer.from_keys(key)).tanh()) for key in keys])
     assert_close(layer(query.view(1, 1, 2), keys[None])[0][0, 0], scores.softmax(0) @ keys)
 
 
@@ -108,7 +108,7 @@ def test_kanify_keeps_the_function_and_then_learns_curves(basis):
     assert state.equal(torch.get_rng_state()) and type(model[0]) is nn.Conv2d
     assert_close(converted(x), model(x))
     converted(x).square().sum().backward()
-    assert all(converted[each].coefficients.grad.any() for each in (0, 2, 3))
+    assert all(converted[place].coefficients.grad.any() for place in (0, 2, 3))
 
 
 @pytest.mark.filterwarnings("ignore:.*nested")
@@ -123,7 +123,7 @@ def test_kanify_a_transformer_in_evaluation(layers):
     }
     with torch.no_grad():
         assert_close(converted(x, y, **masks), model(x, y, **masks))
-        next(each for each in converted.modules() if isinstance(each, kp.nn.KANLinear)).coefficients.normal_()
+        next(module for module in converted.modules() if isinstance(module, kp.nn.KANLinear)).coefficients.normal_()
         assert not torch.allclose(converted(x, y, **masks), model(x, y, **masks), atol=1e-3)
 
 
@@ -137,7 +137,7 @@ def test_converted_attention_gives_torchs_weights(batch):
         PADDING if batch else PADDING[0],
     )
     for average in True, False:
-        assert_close(*(each(*arguments, average_attn_weights=average) for each in (kp.nn.kanify(theirs), theirs)))
+        assert_close(*(module(*arguments, average_attn_weights=average) for module in (kp.nn.kanify(theirs), theirs)))
 
 
 def test_kanify_keeps_sharing_tying_and_freezing():
@@ -188,7 +188,7 @@ def test_kanify_leaves_a_pruned_layer():
     model, x = nn.Sequential(nn.Linear(3, 3), prune.l1_unstructured(nn.Linear(3, 2), "weight", 2)), torch.randn(4, 3)
     converted = kp.nn.kanify(model)
     assert_close(converted(x), model(x))
-    assert [type(each) for each in converted] == [kp.nn.KANLinear, nn.Linear]
+    assert [type(module) for module in converted] == [kp.nn.KANLinear, nn.Linear]
 
 
 def test_a_bias_on_the_scores_leaves_attention_causal():

@@ -120,7 +120,7 @@ def test_work_that_spans_blocks_and_threads(inputs, outputs, groups, shape, thre
 def test_every_basis_to_the_second_order(basis):
     layer = kp.nn.KANConv2d(2, 2, 2, (2, 1), 1, basis, groups=2, spline_weight=True, dtype=torch.float64)
     names, values = zip(*layer.named_parameters(), strict=True)
-    arguments = [each.detach().clone().requires_grad_() for each in (torch.randn(2, 2, 3, 2).double(), *values)]
+    arguments = [tensor.detach().clone().requires_grad_() for tensor in (torch.randn(2, 2, 3, 2).double(), *values)]
 
     def function(x, *parameters):
         return torch.func.functional_call(layer, dict(zip(names, parameters, strict=True)), (x,))
@@ -140,10 +140,10 @@ def test_straight_curves_give_torchs_convolution_and_curves_gives_its_weight():
 def test_layouts_are_those_of_torchs_convolution(channels):
     layer, twin = kp.nn.KANConv2d(channels, 4, 3, padding=1), torch.nn.Conv2d(channels, 4, 3, padding=1)
     x = torch.randn(2, channels, 5, 6)
-    for each in x, x.to(memory_format=torch.channels_last), x[0], x[:0], x.mT:
-        assert_close(layer(each), layer(each.clone(memory_format=torch.contiguous_format)))
-        assert layer(each).shape == twin(each).shape
-        assert layer(each).is_contiguous() == twin(each).is_contiguous()
+    for images in x, x.to(memory_format=torch.channels_last), x[0], x[:0], x.mT:
+        assert_close(layer(images), layer(images.clone(memory_format=torch.contiguous_format)))
+        assert layer(images).shape == twin(images).shape
+        assert layer(images).is_contiguous() == twin(images).is_contiguous()
     assert_close(copy.deepcopy(layer).to(memory_format=torch.channels_last)(x), layer(x))
 
 
@@ -153,7 +153,7 @@ def test_a_nan_spoils_only_the_pixels_that_see_it():
     assert kp.nn.KANConv2d(2, 3, 3, padding=1)(x).isnan().sum() == 3 * 9
 
 
-@pytest.mark.parametrize("name", ["spline", "trainable-relu"])
+@pytest.mark.parametrize("name", ["BSpline", "trainable-relu"])
 def test_compile_export_func_and_autocast(name):
     torch.compiler.reset()
     layer = kp.nn.KANConv2d(2, 3, 3, (2, 1), 1, BASES[name])
@@ -196,9 +196,9 @@ def test_mistakes_are_named(make, message):
 
 def test_what_a_large_padded_kernel_keeps_for_the_backward_pass_is_about_the_input():
     layer, x, kept = kp.nn.KANConv2d(1, 1, 15, padding=7), torch.randn(1, 1, 128, 128), []
-    with torch.autograd.graph.saved_tensors_hooks(lambda each: kept.append(each) or each, lambda each: each):
+    with torch.autograd.graph.saved_tensors_hooks(lambda tensor: kept.append(tensor) or tensor, lambda tensor: tensor):
         layer(x)
-    assert sum(each.numel() for each in kept) < 2 * x.numel()
+    assert sum(tensor.numel() for tensor in kept) < 2 * x.numel()
 
 
 def test_an_image_that_no_tap_reads_has_a_gradient_of_zero():

@@ -15,7 +15,7 @@ from kanopy.nn import KANLinear
 
 def test_the_output_is_the_definition_summed_in_a_loop():
     layer, x = KANLinear(3, 2, spline_weight=True, dtype=torch.float64), np.random.default_rng(0).uniform(-1, 1, (9, 3))
-    weights = {name: torch.nn.init.normal_(each).detach().numpy() for name, each in layer.named_parameters()}
+    weights = {name: torch.nn.init.normal_(parameter).detach().numpy() for name, parameter in layer.named_parameters()}
     expected = np.tile(weights["bias"], (9, 1))
     for i, j in np.ndindex(3, 2):
         spline = scipy.interpolate.BSpline(np.linspace(-2.2, 2.2, 12), weights["coefficients"][i, :, j], 3)
@@ -38,8 +38,8 @@ def test_views_and_in_place_use_of_the_output():
     layer, x = KANLinear(8, 3), torch.randn(8, 10, requires_grad=True)
     for view in x.T, x.T[::2], x[:, 0].expand(4, 8):
         results = [
-            (y := layer(each).relu_(), torch.autograd.grad(y.sum(), x, retain_graph=True))
-            for each in (view, view.contiguous())
+            (y := layer(rows).relu_(), torch.autograd.grad(y.sum(), x, retain_graph=True))
+            for rows in (view, view.contiguous())
         ]
         assert_close(*results)
 
@@ -80,7 +80,7 @@ def test_compile_and_export(basis):
     for rows in 5, 9:
         x = torch.randn(rows, 3)
         assert_close(
-            *([y := each(x), torch.autograd.grad(y.sum(), list(model.parameters()))] for each in (compiled, model))
+            *([y := module(x), torch.autograd.grad(y.sum(), list(model.parameters()))] for module in (compiled, model))
         )
     program = torch.export.export(model, (x,))
     assert "ops.kanopy" not in program.graph_module.code
@@ -112,12 +112,12 @@ def test_deferred_initialisation(basis):
 def test_a_layer_takes_its_own_copy_of_the_basis():
     basis = kp.ReLUBasis(trainable=True)
     first, second = KANLinear(3, 2, basis), KANLinear(4, 2, basis)
-    assert [len(each.starts) for each in (basis, first.basis, second.basis)] == [1, 3, 4]
+    assert [len(family.starts) for family in (basis, first.basis, second.basis)] == [1, 3, 4]
 
 
 def test_chebyshev_gradients_are_finite_far_outside():
     layer, x = KANLinear(1, 2, kp.Chebyshev()), torch.tensor([[-20.0], [0], [20]], requires_grad=True)
-    assert all(each.isfinite().all() for each in torch.autograd.grad(layer(x).sum(), [x, *layer.parameters()]))
+    assert all(gradient.isfinite().all() for gradient in torch.autograd.grad(layer(x).sum(), [x, *layer.parameters()]))
 
 
 @pytest.mark.parametrize(
@@ -144,9 +144,11 @@ def test_the_default_start_trains_eight_layers(basis):
 
 def test_the_backward_pass_keeps_nothing_that_grows_with_the_rows_but_the_input():
     layer, x, kept = KANLinear(8, 3), torch.randn(1000, 8, requires_grad=True), []
-    with torch.autograd.graph.saved_tensors_hooks(lambda each: kept.append(each) or each, lambda each: each):
+    with torch.autograd.graph.saved_tensors_hooks(lambda tensor: kept.append(tensor) or tensor, lambda tensor: tensor):
         layer(x)
-    assert sum(each.numel() for each in kept) == x.numel() + sum(each.numel() for each in layer.parameters())
+    assert sum(tensor.numel() for tensor in kept) == x.numel() + sum(
+        parameter.numel() for parameter in layer.parameters()
+    )
 
 
 def test_a_basis_of_the_users_own():

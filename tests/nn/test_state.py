@@ -86,7 +86,7 @@ def test_swapped_knots_count_for_one_call_and_an_ensemble_keeps_each_members():
 
 def load_as_hugging_face(model, state):
     """On the meta device, the file's tensors are assigned, and then every other buffer gets bare memory."""
-    buffers = {name: torch.full(each.shape, torch.nan) for name, each in model.named_buffers() if name not in state}
+    buffers = {name: torch.full(buffer.shape, torch.nan) for name, buffer in model.named_buffers() if name not in state}
     for name, value in (state | buffers).items():
         owner, leaf = model.get_submodule(name.rpartition(".")[0]), name.rpartition(".")[2]
         setattr(owner, leaf, Parameter(value) if isinstance(getattr(owner, leaf), Parameter) else value)

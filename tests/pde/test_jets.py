@@ -42,15 +42,15 @@ def by_autograd(model, x, derivative):
 def test_derivatives_and_their_jacobians_equal_nested_autograd(name):
     model, mix = MODELS[name](), torch.tensor([1.0, -2.0]).double()
     jets, parameters = Jets(model, X, DERIVATIVES), list(model.parameters())
-    expected = {each: by_autograd(model, X.clone().requires_grad_(), each) for each in DERIVATIVES}
+    expected = {derivative: by_autograd(model, X.clone().requires_grad_(), derivative) for derivative in DERIVATIVES}
     for derivative, values in expected.items():
         torch.testing.assert_close(jets.outputs[derivative] @ mix, values)
 
-    ends = torch.tensor([0, *(each.numel() for each in parameters)]).cumsum(0).tolist()
-    columns = {each: slice(start, end) for each, start, end in zip(parameters, ends, ends[1:], strict=False)}
+    ends = torch.tensor([0, *(parameter.numel() for parameter in parameters)]).cumsum(0).tolist()
+    columns = {parameter: slice(start, end) for parameter, start, end in zip(parameters, ends, ends[1:], strict=False)}
     jacobian = jacobian_buffer(len(X), ends[-1], X).zero_()
     jets.add_jacobian(dict.fromkeys(DERIVATIVES, mix.expand(len(X), 2)), jacobian, columns)
-    trained = [each for each in parameters if each.requires_grad]
+    trained = [parameter for parameter in parameters if parameter.requires_grad]
     gradients = torch.autograd.grad(sum(expected.values())[5], trained, materialize_grads=True)
     for parameter, gradient in zip(trained, gradients, strict=True):
         torch.testing.assert_close(jacobian[5, columns[parameter]], gradient.flatten())

@@ -12,7 +12,7 @@ from kanopy.plots.network import NAMED_COLOUR
 
 
 def curves_of(figure):
-    return max(figure.axes[0].collections, key=lambda each: each.get_zorder() == 3)
+    return max(figure.axes[0].collections, key=lambda artist: artist.get_zorder() == 3)
 
 
 @pytest.mark.parametrize(
@@ -21,8 +21,8 @@ def curves_of(figure):
 def test_every_curve_has_a_box_of_its_own_within_the_figure(widths):
     model = kp.KAN(widths, seed=0)
     figure = kp.plot(model, uniform(50, widths[0]))
-    centres = np.array([(each.min(0) + each.max(0)) / 2 for each in curves_of(figure).get_segments()])
-    assert len(centres) == min(sum(each.edge_count for each in model.layers), 48 if widths[0] == 40 else 1000)
+    centres = np.array([(segment.min(0) + segment.max(0)) / 2 for segment in curves_of(figure).get_segments()])
+    assert len(centres) == min(sum(layer.edge_count for layer in model.layers), 48 if widths[0] == 40 else 1000)
     assert all(np.abs(first - second).max() > 1 for first, second in itertools.combinations(centres, 2))
     assert (np.abs(figure.axes[0].transLimits.transform(centres) - 0.5) < 0.5).all()
     assert len(figure.axes) == (9 if len(centres) > 30 else 1)
@@ -40,7 +40,7 @@ def test_panels_are_in_the_users_units_and_names_stay_text():
     assert figure.axes[1].get_xlabel() == "$T_{"
     colours = curves_of(figure).get_colors()
     assert colours[0, 3] > colours[1, 3] > colours[2, 3]
-    assert [tuple(each[:3]) == to_rgb(NAMED_COLOUR) for each in colours] == [False, True, False]
+    assert [tuple(colour[:3]) == to_rgb(NAMED_COLOUR) for colour in colours] == [False, True, False]
 
 
 def test_plotting_needs_no_display_and_leaves_no_file(tmp_path):

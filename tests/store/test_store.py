@@ -38,7 +38,9 @@ def test_a_round_trip_is_exact(basis, dtype, path):
     random_state, loaded = torch.get_rng_state(), kp.load(str(path))
     assert np.array_equal(kp.predict(loaded, X), kp.predict(model, X))
     assert_close(state_of(loaded), state_of(model), rtol=0, atol=0)
-    assert [each.requires_grad for each in loaded.parameters()] == [each.requires_grad for each in model.parameters()]
+    assert [parameter.requires_grad for parameter in loaded.parameters()] == [
+        parameter.requires_grad for parameter in model.parameters()
+    ]
     assert (repr(loaded), loaded.input_names) == (repr(model), ["a", "ü"])
     assert torch.equal(torch.get_rng_state(), random_state)
 
@@ -55,7 +57,7 @@ def test_the_file_of_format_2_still_opens():
     cube = kp.Function("cube", lambda x: x**3)
     model = kp.load(Path(__file__).with_name("format-2.kan"), functions=[cube])
     assert (model.shape(), model.columns) == ([3, (1, 1), 1], [0, 2])
-    assert [each[:3] for each in kp.summary(model).layers] == [(4, 1, 1), (1, 1, 0)]
+    assert [layer[:3] for layer in kp.summary(model).layers] == [(4, 1, 1), (1, 1, 0)]
     assert kp.edge(model, (0, 2, 0)).is_frozen
     np.testing.assert_allclose(
         kp.predict(model, [[0.5, 9, -0.25], [2, 0, 1]])[:, 0], [5.4994247932719835, 6.373960176167004], rtol=1e-12

@@ -24,7 +24,7 @@ def test_the_formula_of_products_of_four_is_the_forward_pass():
         for i, j in np.ndindex(layer.in_features, layer.out_features):
             model = kp.fix_symbolic(model, x, (index, i, j), next(names))
     np.testing.assert_allclose(
-        np.transpose([values(each, x) for each in kp.formula(model)]), kp.predict(model, x), 1e-10, 1e-11
+        np.transpose([values(expression, x) for expression in kp.formula(model)]), kp.predict(model, x), 1e-10, 1e-11
     )
 
 
@@ -78,7 +78,7 @@ def test_a_law_becomes_a_network_and_comes_back(text):
 )
 def test_any_expressions_become_a_network(expressions):
     model = kp.from_formula(expressions, ["x1", "x2", "x3"])
-    np.testing.assert_allclose(kp.predict(model, X).T, [values(each) for each in expressions], 1e-10, 1e-10)
+    np.testing.assert_allclose(kp.predict(model, X).T, [values(expression) for expression in expressions], 1e-10, 1e-10)
 
 
 def test_a_known_law_trains_on():

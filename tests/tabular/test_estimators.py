@@ -31,14 +31,14 @@ def test_the_merged_network_is_the_members_mean(hidden):
             parameter.normal_()
         np.testing.assert_allclose(kp.predict(ensemble.merged(), x), ensemble(torch.tensor(x)).mean(1), atol=1e-4)
         if hidden:
-            apart = np.stack([kp.predict(each, x) for each in split(ensemble.merged(), 3)], 1)
+            apart = np.stack([kp.predict(member, x) for member in split(ensemble.merged(), 3)], 1)
             np.testing.assert_allclose(apart, ensemble(torch.tensor(x)), atol=1e-4)
 
 
 def test_it_beats_gradient_boosting_on_a_smooth_function():
     x, y = make_friedman1(1200, noise=1, random_state=0)
     ours, trees = (
-        each.fit(x[:600], y[:600]) for each in (KANRegressor(random_state=0), HistGradientBoostingRegressor())
+        estimator.fit(x[:600], y[:600]) for estimator in (KANRegressor(random_state=0), HistGradientBoostingRegressor())
     )
     assert ours.score(x[600:], y[600:]) > trees.score(x[600:], y[600:])
     assert set(np.argsort(ours.feature_importances_)[-5:]) == set(range(5))
@@ -98,7 +98,7 @@ def test_a_few_good_columns_are_found_among_many():
 def test_hundreds_of_categories_are_learned_and_an_identifier_leaks_nothing():
     generator = np.random.default_rng(0)
     codes, levels = generator.integers(300, size=3000), generator.normal(size=300)
-    table = pd.DataFrame({"place": [f"p{each}" for each in codes], "key": [f"k{each}" for each in range(3000)]})
+    table = pd.DataFrame({"place": [f"p{code}" for code in codes], "key": [f"k{number}" for number in range(3000)]})
     y = levels[codes] + 0.1 * generator.normal(size=3000)
     assert KANRegressor(steps=300, random_state=0).fit(table[:2500], y[:2500]).score(table[2500:], y[2500:]) > 0.93
 
@@ -127,7 +127,7 @@ def test_units_and_text_spellings_change_nothing():
     other = table.assign(
         day=table["day"].dt.strftime("%d %b %Y"), flag=table["flag"].astype(str), size=table["size"] * 1e-20
     )
-    one, two = (KANRegressor(steps=30, random_state=0).fit(each, y).encode(each) for each in (table, other))
+    one, two = (KANRegressor(steps=30, random_state=0).fit(frame, y).encode(frame) for frame in (table, other))
     pd.testing.assert_frame_equal(one, two)
 
 
@@ -139,7 +139,7 @@ def test_one_network_prunes_to_a_formula_in_the_tables_units(tmp_path):
     model.network_ = kp.auto_symbolic(kp.prune(model.network_, x), x, y)
     kp.save(model, tmp_path / "m.kan")
     formula = kp.formula(kp.load(tmp_path / "m.kan").network_)[0]
-    assert {each.name for each in formula.free_symbols} == {"heat", "dose"}
+    assert {symbol.name for symbol in formula.free_symbols} == {"heat", "dose"}
     np.testing.assert_allclose(kp.to_numpy(formula)(table), y, rtol=1e-6)
 
 
@@ -174,7 +174,7 @@ def test_ctrl_c_stops_the_caller_but_leaves_a_model(monkeypatch):
     ("settings", "x", "message"),
     [
         ({}, np.zeros((10, 5001)), "5001 columns; the limit is 5000"),
-        ({}, pd.DataFrame({"key": [f"k{each}" for each in range(10_001)]}), "10001 categories; the limit is 10000"),
+        ({}, pd.DataFrame({"key": [f"k{number}" for number in range(10_001)]}), "10001 categories; the limit is 10000"),
         ({"hidden": 256, "grid": 256}, uniform(10, 50), "weights; the limit is 20,000,000"),
         ({"hidden": -1}, uniform(10, 2), "hidden must be a whole number"),
     ],

@@ -47,8 +47,8 @@ def remembered(tmp_path):
     ],
 )
 def test_a_column_remembers_its_unit(remembered, form, alike, other, message):
-    model = remembered([form.format(each) for each in range(1, 21)] * 3)
-    assert all(encoded(model, each) == encoded(model, form.format(7)) for each in alike)
+    model = remembered([form.format(number) for number in range(1, 21)] * 3)
+    assert all(encoded(model, text) == encoded(model, form.format(7)) for text in alike)
     with pytest.raises(ValueError, match=message):
         encoded(model, other)
 
@@ -56,7 +56,7 @@ def test_a_column_remembers_its_unit(remembered, form, alike, other, message):
 @pytest.mark.parametrize("share", [0.02, 0.5])
 def test_two_units_in_one_column_are_refused(share):
     with pytest.raises(ValueError, match="another unit"):
-        fitted([f"{each} {'lb' if each < 100 * share else 'kg'}" for each in range(100)])
+        fitted([f"{weight} {'lb' if weight < 100 * share else 'kg'}" for weight in range(100)])
 
 
 HOURS = pd.date_range("2024-03-25", periods=200, freq="h", tz="UTC")
@@ -144,7 +144,7 @@ LIBRARIES = {
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_every_librarys_table_gives_the_same_model(library):
     ours, theirs = (
-        kp.KANRegressor(steps=5, random_state=0).fit(each, np.arange(80)) for each in (TYPED, LIBRARIES[library])
+        kp.KANRegressor(steps=5, random_state=0).fit(frame, np.arange(80)) for frame in (TYPED, LIBRARIES[library])
     )
     for predictions in ours.predict(LIBRARIES[library]), theirs.predict(TYPED):
         np.testing.assert_allclose(predictions, ours.predict(TYPED), rtol=1e-6)

@@ -13,7 +13,7 @@ from kanopy.text.twins import count_parameters
 WORDS = ["the ", "cat ", "sat ", "on ", "a ", "café ", "𝄞\n"]
 TEXT = "".join(np.random.default_rng(0).choice(WORDS, 1500))
 ALPHABET = "".join(sorted(set(TEXT)))
-ENTROPY = math.log(len(WORDS)) / np.mean([len(each) for each in WORDS])  # nats a character
+ENTROPY = math.log(len(WORDS)) / np.mean([len(word) for word in WORDS])  # nats a character
 SMALL = {"width": 16, "layers": 1, "context": 16}
 MODELS = {
     "ngram": lambda: kp.text.NGram.count(TEXT, ALPHABET, 4),
@@ -36,17 +36,19 @@ def test_the_ngram_equals_kneser_neys_recursion(order):
     text = TEXT[:400]
     counts = {order: Counter(text[start : start + order] for start in range(len(text) - order + 1))}
     for length in range(1, order):
-        counts[length] = Counter(each[1:] for each in {text[i : i + length + 1] for i in range(len(text) - length)})
+        counts[length] = Counter(gram[1:] for gram in {text[i : i + length + 1] for i in range(len(text) - length)})
 
     def chance(context, letter):
         lower = chance(context[1:], letter) if context else 1 / len(ALPHABET)
-        times = [counts[len(context) + 1][context + each] for each in ALPHABET]
+        times = [counts[len(context) + 1][context + letter] for letter in ALPHABET]
         discounts = _discounts(np.array(list(counts[len(context) + 1].values())))[np.minimum(times, 3)]
         kept = (times - discounts)[ALPHABET.index(letter)]
         return (kept + discounts.sum() * lower) / sum(times) if sum(times) else lower
 
     model, fresh = kp.text.NGram.count(text, ALPHABET, order), "cat on a tac  éé the"
-    expected = [[chance(fresh[: end + 1][max(end + 2 - order, 0) :], each) for each in ALPHABET] for end in range(20)]
+    expected = [
+        [chance(fresh[: end + 1][max(end + 2 - order, 0) :], letter) for letter in ALPHABET] for end in range(20)
+    ]
     np.testing.assert_allclose(model(model.encode(fresh)[None])[0].exp(), expected, rtol=1e-3)
 
 
@@ -107,7 +109,9 @@ def test_training_nears_the_texts_entropy(architecture, basis):
 
 def test_the_last_tenth_has_no_part_in_the_training():
     cut = len(TEXT) * 9 // 10
-    one, other = (kp.text.fit_text(each, "rnn", epochs=1, **SMALL) for each in (TEXT, TEXT[:cut] + TEXT[cut:][::-1]))
+    one, other = (
+        kp.text.fit_text(corpus, "rnn", epochs=1, **SMALL) for corpus in (TEXT, TEXT[:cut] + TEXT[cut:][::-1])
+    )
     assert_close(one.model.state_dict(), other.model.state_dict(), rtol=0, atol=0)
     assert one.loss < other.loss
 
@@ -115,7 +119,7 @@ def test_the_last_tenth_has_no_part_in_the_training():
 @pytest.mark.parametrize("architecture", ["gpt", "gru"])
 def test_every_basis_gives_the_same_size(architecture):
     bases = "linear", "bspline", "chebyshev", kp.BSpline(9)
-    models = [kp.text.fit_text(TEXT[:300], architecture, each, context=4, time_limit=0).model for each in bases]
+    models = [kp.text.fit_text(TEXT[:300], architecture, basis, context=4, time_limit=0).model for basis in bases]
     sizes = list(map(count_parameters, models))
     assert max(sizes) < 1.06 * min(sizes)
 

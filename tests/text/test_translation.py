@@ -13,9 +13,9 @@ from kanopy.text.translation.pieces import END, PADDING, START, UNKNOWN, Vocabul
 
 WORDS = dict(zip(["one", "two", "three", "four", "$five^$"], ["eins", "zwei", "drei", "vier", "fünf"], strict=True))
 generator = np.random.default_rng(0)
-SENTENCES = [[each for each in WORDS if generator.random() < 0.7] or ["one"] for _ in range(300)]
-PAIRS = [(" ".join(each), " ".join(map(WORDS.get, each))) for each in SENTENCES]
-PIECES = Vocabulary.learn([each for pair in PAIRS for each in pair], 40).saved
+SENTENCES = [[word for word in WORDS if generator.random() < 0.7] or ["one"] for _ in range(300)]
+PAIRS = [(" ".join(sentence), " ".join(map(WORDS.get, sentence))) for sentence in SENTENCES]
+PIECES = Vocabulary.learn([side for pair in PAIRS for side in pair], 40).saved
 MODELS = {
     "seq2seq": lambda basis: kp.text.RecurrentTranslator(PIECES, False, 8, 4, 2, basis=basis),
     "attention": lambda basis: kp.text.RecurrentTranslator(PIECES, True, 8, 4, basis=basis),
@@ -60,7 +60,7 @@ def test_the_search_equals_a_direct_loop(model, beam):
             ]
             taken = sorted(offers, reverse=True)[: beam - len(ended)]
             ended += [(score / (len(written) - 1), written[1:-1]) for score, written in taken if written[-1] == END]
-            going = [each for each in taken if each[1][-1] != END]
+            going = [piece for piece in taken if piece[1][-1] != END]
         return max(ended)[1]
 
     model.double().embedding.weight[END] = model.embedding.weight[5:9].sum(0)  # so that some end early
@@ -93,7 +93,7 @@ def test_the_loss_and_its_gradient_are_torchs():
     logits, pieces = torch.randn(3, 6, 12, requires_grad=True), padded(SOURCES)
     theirs = torch.nn.functional.cross_entropy(logits.mT, pieces, ignore_index=PADDING, label_smoothing=0.1)
     assert_close(
-        *([each, torch.autograd.grad(3 * each, logits)] for each in (smoothed_cross_entropy(logits, pieces), theirs))
+        *([loss, torch.autograd.grad(3 * loss, logits)] for loss in (smoothed_cross_entropy(logits, pieces), theirs))
     )
 
 

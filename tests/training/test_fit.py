@@ -54,8 +54,8 @@ def test_a_seeded_fit_repeats_and_leaves_no_trace(optimizer):
         kp.fit(model, X, Y, optimizer=optimizer, seed=0)
     assert_same(state_of(model), state_of(fitted(optimizer=optimizer)))
     assert torch.equal(torch.get_rng_state(), random_state)
-    assert all(each.training for each in model.modules())
-    assert all(each.dtype == torch.float32 and each.grad is None for each in model.parameters())
+    assert all(module.training for module in model.modules())
+    assert all(parameter.dtype == torch.float32 and parameter.grad is None for parameter in model.parameters())
 
 
 def test_two_processes_reach_the_same_weights():
@@ -101,7 +101,7 @@ def test_frozen_parameters_stay_frozen(optimizer):
 
 def test_only_a_first_fit_or_a_grid_schedule_moves_scalings_and_knots():
     def buffers(model):
-        return {name: each.clone() for name, each in model.named_buffers() if name != "is_fitted"}
+        return {name: buffer.clone() for name, buffer in model.named_buffers() if name != "is_fitted"}
 
     assert_same(buffers(fitted(3 * X, adapt=False)), buffers(small()))
     model = fitted()
@@ -164,7 +164,7 @@ def test_ctrl_c_at_any_moment_keeps_a_recorded_model(optimizer, calls):
     for hook in hooks:
         hook.remove()
     assert history.status == "interrupted"
-    assert all(each.requires_grad and each.dtype == torch.float32 for each in model.parameters())
+    assert all(parameter.requires_grad and parameter.dtype == torch.float32 for parameter in model.parameters())
     assert rmse(model, X, Y) ** 2 == pytest.approx(min(history.validation_loss), rel=1e-3)
 
 

@@ -72,8 +72,8 @@ def test_a_fit_that_dies_after_every_other_step_ends_on_the_same_weights(name, t
         except ZeroDivisionError:
             deaths += 1
     assert deaths >= 2 and (history.train_loss, history.status) == (whole.train_loss, whole.status)
-    for each in model, FITS[name](checkpoint=tmp_path / "c")[0]:  # the second finds it finished
-        torch.testing.assert_close(each.state_dict(), expected.state_dict(), rtol=0, atol=0)
+    for trained in model, FITS[name](checkpoint=tmp_path / "c")[0]:  # the second finds it finished
+        torch.testing.assert_close(trained.state_dict(), expected.state_dict(), rtol=0, atol=0)
 
 
 def test_a_checkpoint_of_something_else_is_refused_and_kept(tmp_path):
@@ -131,24 +131,24 @@ def pretrained_linear(slope, bias):
 @pytest.mark.parametrize(
     ("arguments", "values", "message"),
     [
-        (lambda each: {"loss": torch.nn.HuberLoss(delta=each)}, (1, 0.01), "other loss"),
-        (lambda each: {"loss": torch.nn.HuberLoss(delta=each)}, (2, 3), "other loss"),
-        (lambda each: {"loss": scaled_error(each)}, (1, 1.001), "other loss"),
-        (lambda each: {"x": rows_of(each * Y), "y": None}, (1, -1), "other data"),
-        (lambda each: {"validation": rows_of(np.r_[each, Y[1:]])}, (1, 2), "other validation"),
-        (lambda each: {"optimizer": kp.Adam(2, schedule=lambda done: each**done)}, (0.5, 0.1), "other schedule"),
-        (lambda each: {"model": Tempered([each])}, (1, 2), "other outputs"),
-        (lambda each: {"model": Tempered([1], each)}, (0.1, 0.8), "another model"),
-        (lambda each: {"model": kp.KAN([2, 1], seed=each)}, (0, 1), "other starting weights"),
-        (lambda each: {"model": seeded_module(each)}, (0, 1), "other starting weights"),
-        (lambda each: {"model": pretrained(each)}, (1, -1), "other starting weights"),
+        (lambda delta: {"loss": torch.nn.HuberLoss(delta=delta)}, (1, 0.01), "other loss"),
+        (lambda delta: {"loss": torch.nn.HuberLoss(delta=delta)}, (2, 3), "other loss"),
+        (lambda scale: {"loss": scaled_error(scale)}, (1, 1.001), "other loss"),
+        (lambda sign: {"x": rows_of(sign * Y), "y": None}, (1, -1), "other data"),
+        (lambda first: {"validation": rows_of(np.r_[first, Y[1:]])}, (1, 2), "other validation"),
+        (lambda rate: {"optimizer": kp.Adam(2, schedule=lambda done: rate**done)}, (0.5, 0.1), "other schedule"),
+        (lambda temperature: {"model": Tempered([temperature])}, (1, 2), "other outputs"),
+        (lambda rate: {"model": Tempered([1], rate)}, (0.1, 0.8), "another model"),
+        (lambda seed: {"model": kp.KAN([2, 1], seed=seed)}, (0, 1), "other starting weights"),
+        (lambda seed: {"model": seeded_module(seed)}, (0, 1), "other starting weights"),
+        (lambda sign: {"model": pretrained(sign)}, (1, -1), "other starting weights"),
         (lambda slope: {"model": pretrained_linear(slope, True)}, (0.9, -0.9), "other starting weights"),
         (lambda slope: {"model": pretrained_linear(slope, False)}, (0.9, -0.9), "other starting weights"),
     ],
 )
 def test_a_fit_that_differs_only_in_a_value_is_refused_and_changes_nothing(arguments, values, message, tmp_path):
     usual = {"x": X, "y": Y, "optimizer": kp.Adam(2), "seed": 0, "checkpoint": tmp_path / "c"}
-    first, second = (usual | {"model": network()} | arguments(each) for each in values[:1] * 2)
+    first, second = (usual | {"model": network()} | arguments(value) for value in values[:1] * 2)
     kp.fit(**first), kp.fit(**first | {"model": second["model"]}), kp.fit(**first)
     other = usual | {"model": network()} | arguments(values[1])
     state, file = state_of(other["model"]), (tmp_path / "c").read_bytes()
@@ -231,7 +231,7 @@ def kill_and_resume(folder):
         os.kill(child, signal.SIGKILL)
         assert os.waitpid(child, 0)[1] == signal.SIGKILL
         os.close(ready)
-        steps += [len(checkpoint.read_checkpoint(each)["history"]["grid"]) for each in tmp_path.glob("c")]
+        steps += [len(checkpoint.read_checkpoint(file)["history"]["grid"]) for file in tmp_path.glob("c")]
     assert steps == sorted(steps) and 10 < steps[-1] < 1000
     torch.testing.assert_close(run(with_dropout(), checkpoint=tmp_path / "c"), expected, rtol=0, atol=0)
     return len(steps)
@@ -258,11 +258,11 @@ def in_two_processes(*arguments, folder):
         for rank in "01"
     ]
     try:
-        outputs = [each.communicate(timeout=200)[0] for each in processes]
+        outputs = [process.communicate(timeout=200)[0] for process in processes]
     finally:
-        for each in processes:
-            each.kill()
-    assert [each.returncode for each in processes] == [0, 0]
+        for process in processes:
+            process.kill()
+    assert [process.returncode for process in processes] == [0, 0]
     return outputs
 
 
@@ -310,4 +310,4 @@ np.save(f"{rank}.npy", results)
 def test_only_the_first_process_of_a_command_prints_and_writes(tmp_path):
     command = "-m kanopy images --model mlp --epochs 2 --json s.json --checkpoint c"
     first, second = in_two_processes(*command.split(), folder=tmp_path)
-    assert "Test accuracy" in first and not second and {each.name for each in tmp_path.iterdir()} == {"s.json", "c"}
+    assert "Test accuracy" in first and not second and {file.name for file in tmp_path.iterdir()} == {"s.json", "c"}

@@ -13,9 +13,9 @@ from kanopy.training.objective.losses import CrossEntropy, SquaredError
 
 
 def dense_jacobian(model, x):
-    trainable = {name: each for name, each in model.named_parameters() if each.requires_grad}
+    trainable = {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
     parts = torch.func.jacrev(lambda values: torch.func.functional_call(model, values, (x,)))(trainable)
-    return torch.cat([each.flatten(2) for each in parts.values()], dim=2).detach()  # (rows, outputs, weights)
+    return torch.cat([part.flatten(2) for part in parts.values()], dim=2).detach()  # (rows, outputs, weights)
 
 
 @every_basis
@@ -43,7 +43,9 @@ def test_cross_entropy_gives_the_fisher_matrix():
     curvature = chances.diag_embed() - chances[:, :, None] * chances[:, None]
     assert_close(gram, (jacobian.mT @ curvature @ jacobian).sum(0).triu())
     loss = torch.nn.functional.cross_entropy(model(x), labels, reduction="sum")
-    assert_close(gradient, torch.cat([each.flatten() for each in torch.autograd.grad(loss, list(model.parameters()))]))
+    assert_close(
+        gradient, torch.cat([gradient.flatten() for gradient in torch.autograd.grad(loss, list(model.parameters()))])
+    )
 
 
 @pytest.mark.parametrize("optimizer", [kp.LevenbergMarquardt(tolerance=0), kp.LBFGS(tolerance=0)], ids=repr)

@@ -26,7 +26,7 @@ def shares_of(shares):
 def test_the_schedule_follows_the_clock_and_may_end_within_an_epoch():
     history, shares = shares_done(None, 8)
     assert (history.status, len(history.train_loss), history.progress) == ("out of time", 4, 1)
-    assert shares == [0, *(each / 8 for each in range(9))]
+    assert shares == [0, *(eighth / 8 for eighth in range(9))]
 
 
 def test_the_epochs_may_run_out_first():

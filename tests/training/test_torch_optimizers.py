@@ -68,7 +68,9 @@ def test_any_optimiser_trains_a_network_over_several_grids(factory):
 
 
 def test_a_bare_factory_has_adams_budget():
-    ours, adams = (kp.fit(layer(), X.repeat(40, 1), Y.repeat(40, 1), optimizer=each) for each in (SGD, "adam"))
+    ours, adams = (
+        kp.fit(layer(), X.repeat(40, 1), Y.repeat(40, 1), optimizer=optimizer) for optimizer in (SGD, "adam")
+    )
     assert len(ours.train_loss) == len(adams.train_loss) == 151
 
 

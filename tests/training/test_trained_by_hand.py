@@ -16,7 +16,7 @@ Y = 10 * np.sin(3 * X) + 5
 def by_hand(model, steps=300, parameters=None):
     optimiser, x, y = (
         torch.optim.Adam(parameters or model.parameters(), 0.03),
-        *(torch.tensor(each).float() for each in (X, Y)),
+        *(torch.tensor(array).float() for array in (X, Y)),
     )
     for _ in range(steps):
         optimiser.zero_grad()

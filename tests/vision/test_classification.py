@@ -26,7 +26,7 @@ def test_any_shape_of_image(architecture, shape):
 
 def test_the_architectures_that_saved_models_name_keep_their_sizes():
     sizes = {
-        name: sum(each.numel() for each in ImageClassifier(name, (1, 28, 28), range(10)).parameters())
+        name: sum(parameter.numel() for parameter in ImageClassifier(name, (1, 28, 28), range(10)).parameters())
         for name in ARCHITECTURES
     }
     assert sizes == {"thesis": 49_162, "thesis-kan-head": 119_722, "deep": 479_082, "cnn": 49_890, "mlp": 49_362}

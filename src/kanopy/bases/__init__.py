@@ -6,5 +6,3 @@ from kanopy.bases.grid import MAX_GRID, GridBasis
 from kanopy.bases.kernel_basis import KernelBasis
 from kanopy.bases.polynomials import Chebyshev, Legendre, Power
 from kanopy.bases.relu import ReLUBasis
-
-__all__ = ["MAX_GRID", "BSpline", "Basis", "Chebyshev", "GridBasis", "KernelBasis", "Legendre", "Power", "ReLUBasis"]

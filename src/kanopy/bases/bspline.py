@@ -5,8 +5,8 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
+from kanopy.arrays import Array
 from kanopy.bases.grid import GridBasis, table_buffers, times_line
-from kanopy.bases.kernel_basis import Array
 
 
 class BSpline(GridBasis):

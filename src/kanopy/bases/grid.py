@@ -12,7 +12,8 @@ from torch import Tensor
 from torch.func import debug_unwrap
 from torch.nn import Module
 
-from kanopy.bases.kernel_basis import Array, KernelBasis
+from kanopy.arrays import Array
+from kanopy.bases.kernel_basis import KernelBasis
 from kanopy.checks import checked_range, whole_number
 from kanopy.compat.torch import buffers_of, is_faked, is_in_func_transform, outside_func_transforms, version_of
 from kanopy.kernels import Expansion, Table
@@ -159,10 +160,8 @@ class GridBasis(KernelBasis):
         for taken in range(order):
             matrix, degree = np.diff(matrix, axis=1), self.degree - taken
             if degree > 0:
-                matrix = (
-                    matrix
-                    / (knots[:, self.degree + 1 : self.size + degree] - knots[:, taken + 1 : self.size])[..., None]
-                )
+                spans = knots[:, self.degree + 1 : self.size + degree] - knots[:, taken + 1 : self.size]
+                matrix = matrix / spans[..., None]
         length = math.sqrt(math.comb(2 * order, order) / self.grid) * (self.grid / 2) ** order
         return torch.from_numpy(matrix * (length / np.linalg.norm(matrix, axis=2, keepdims=True)))
 

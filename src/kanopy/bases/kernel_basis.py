@@ -7,14 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
+from kanopy.arrays import Array
 from kanopy.bases.basis import Basis
 from kanopy.compat.torch import buffers_of
 from kanopy.kernels import Expansion
-
-Array = NDArray[np.float64]
 
 
 class KernelBasis(Basis):
@@ -58,11 +56,9 @@ class KernelBasis(Basis):
 
         def move(tensor: Tensor) -> Tensor:
             moved = fn(tensor)
-            return (
-                moved
-                if moved.element_size() >= 4
-                else (moved if tensor.is_meta else tensor).to(moved.device, torch.float32)
-            )
+            if moved.element_size() >= 4:
+                return moved
+            return (moved if tensor.is_meta else tensor).to(moved.device, torch.float32)
 
         before = next(self.buffers())
         super()._apply(move, recurse)

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kanopy.bases.kernel_basis import Array, KernelBasis
+from kanopy.arrays import Array
+from kanopy.bases.kernel_basis import KernelBasis
 from kanopy.checks import checked_range, whole_number
 from kanopy.compat.torch import buffers_of
 from kanopy.kernels import Expansion, Recurrence

@@ -8,8 +8,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch.nn import Parameter
 
+from kanopy.arrays import Array
 from kanopy.bases.grid import GridBasis, table_buffers, times_line
-from kanopy.bases.kernel_basis import Array
 from kanopy.kernels import Bumps, Expansion
 
 

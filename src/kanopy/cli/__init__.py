@@ -1,5 +1,3 @@
 """The `kanopy` command: arguments in, library calls, results out."""
 
 from kanopy.cli.app import main
-
-__all__ = ["main"]

@@ -16,6 +16,7 @@ _FILES = "model.kan", "values.csv", "solution.png", "residual.png", "result.json
 _NOT_CONVERGED = 3  # the exit status
 
 
+@options.including(options.reading)
 def solve(
     path: Annotated[Path, typer.Argument(metavar="PROBLEM", help="A TOML file.")],
     out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Default: PROBLEM-solution, here.")] = None,
@@ -25,11 +26,7 @@ def solve(
     grid: Annotated[int | None, typer.Option(min=2, metavar="N", help="Values along each variable.")] = None,
     seed: options.Seed = 0,
     device: options.Device = "cpu",
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = "utf-8",
-    header_row: options.HeaderRow = None,
-    sheet: options.Sheet = None,
-    separator: options.Separator = None,
+    **reading: Any,
 ) -> None:
     """Solve a differential equation, and write the model, its values on a grid, and pictures."""
     from kanopy import pde, tables
@@ -41,8 +38,7 @@ def solve(
 
     def read_data(source: Path, variables: list[str], unknowns: list[str]) -> Any:
         sources.append(source)
-        reading = tables.ReadOptions(decimal, None, encoding, header_row, sheet, separator)
-        table = tables.read_table(source, variables, reading).without_total()
+        table = tables.read_table(source, variables, **reading).without_total()
         sys.stderr.writelines(f"kanopy: {note}\n" for note in table.notes)
         measured = [name for name in unknowns if table.matches(name)] or unknowns
         return table.numbers(variables), table.frame(dict.fromkeys(measured, "number")).reindex(columns=unknowns)
@@ -59,7 +55,7 @@ def solve(
         outputs.model(model, solution.model)
         print(solution.report(), flush=True)
         columns = zip(problem.variables + problem.unknowns, [*points.T, *solution.predict(points).T], strict=True)
-        tables.write_csv(dict(columns), table := io.StringIO(), decimal)
+        tables.write_csv(dict(columns), table := io.StringIO(), reading["decimal"])
         outputs.content(values, table.getvalue().encode())
         outputs.figure(picture, views.plot_solution(solution))
         outputs.figure(residual, views.plot_residual(solution))

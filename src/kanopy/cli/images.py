@@ -1,9 +1,8 @@
 """`kanopy images`."""
 
 import textwrap
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -13,13 +12,7 @@ from kanopy.cli.results import Outputs, is_helper, report_training
 
 _FIGURES = "training.png", "confusion.png", "filters.png", "feature-maps.png"
 
-
-class Architecture(StrEnum):
-    THESIS = "thesis"
-    THESIS_KAN_HEAD = "thesis-kan-head"
-    DEEP = "deep"
-    CNN = "cnn"
-    MLP = "mlp"
+Architecture = Literal["thesis", "thesis-kan-head", "deep", "cnn", "mlp"]
 
 
 def images(
@@ -27,7 +20,7 @@ def images(
         Path | None,
         typer.Argument(metavar="[PATH]", help="IDX files, an .npz, or a folder for each class. Default: small digits."),
     ] = None,
-    model: Annotated[Architecture, typer.Option(help="The network.")] = Architecture.THESIS,
+    model: Annotated[Architecture, typer.Option(help="The network.")] = "thesis",
     epochs: Annotated[int | None, typer.Option(min=1, help="Default: 24 (deep: 20), or more for a small set.")] = None,
     out: Out = None,
     figures: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Default: beside the model.")] = None,
@@ -46,17 +39,13 @@ def images(
     from kanopy import vision
 
     data = vision.read_images(path, size, seed)
-    settings = model.value, epochs, seed, augment, device, checkpoint
+    settings = model, epochs, seed, augment, device, checkpoint
     if is_helper():
         vision.fit_images(data, *settings)
         return
     print(f"{len(data.train.labels)} training images of shape {data.train.pixels.shape[1:]}")
-    print(
-        f"{len(data.classes)} classes: {textwrap.shorten(', '.join(data.classes), 100)}",
-        *data.notes,
-        sep="\n",
-        flush=True,
-    )
+    classes = textwrap.shorten(", ".join(data.classes), 100)
+    print(f"{len(data.classes)} classes: {classes}", *data.notes, sep="\n", flush=True)
     result = vision.fit_images(data, *settings)
     scores, history = result.scores(), result.history
     with Outputs(history.status) as outputs:

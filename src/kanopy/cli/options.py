@@ -1,28 +1,11 @@
 """The arguments and options that several commands share."""
 
-from enum import StrEnum
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
-
-
-class Mark(StrEnum):
-    POINT = "."
-    COMMA = ","
-
-
-class DateOrder(StrEnum):
-    DAY_FIRST = "day-first"
-    MONTH_FIRST = "month-first"
-
-
-class BasisName(StrEnum):
-    BSPLINE = "bspline"
-    CHEBYSHEV = "chebyshev"
-    LEGENDRE = "legendre"
-    POWER = "power"
-    RELU = "relu"
 
 
 def _one_character(text: str | None) -> str | None:
@@ -42,16 +25,41 @@ Seed = Annotated[int, typer.Option(min=0, max=2**32, help="For what is held out,
 Device = Annotated[str, typer.Option(metavar="NAME", help="cpu, cuda, cuda:1, or auto for a GPU if there is one.")]
 Checkpoint = Annotated[Path | None, typer.Option(metavar="FILE", help="Saves progress, and resumes from it.")]
 
+BasisName = Literal["bspline", "chebyshev", "legendre", "power", "relu"]
 Kan = Annotated[BasisName | None, typer.Option(help="Use KAN layers with this basis. Default: linear layers.")]
 Minutes = Annotated[float | None, typer.Option(min=0, help="Train for this long.")]
-Width = Annotated[int | None, typer.Option(min=4, max=4096, help="Sets the model's size.")]
-Layers = Annotated[int | None, typer.Option(min=1, max=100, help="Recurrent layers or Transformer blocks.")]
-
-Decimal = Annotated[Mark | None, typer.Option(help="The table's decimal mark, if its cells leave that open.")]
-Dates = Annotated[DateOrder | None, typer.Option(help="How to read 01/02/2024, if the cells leave that open.")]
 Encoding = Annotated[str, typer.Option(metavar="NAME", help="The encoding of text files.")]
-Separator = Annotated[
-    str | None, typer.Option(metavar="CHARACTER", callback=_one_character, help="Between cells; ' ' for any spaces.")
-]
-HeaderRow = Annotated[int | None, typer.Option(min=1, metavar="N", help="The row that names the columns.")]
-Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]
+DateOrder = Literal["day-first", "month-first"]
+Dates = Annotated[DateOrder | None, typer.Option(help="How to read 01/02/2024, if the cells leave that open.")]
+_SEPARATOR = typer.Option(metavar="CHARACTER", callback=_one_character, help="Between cells; ' ' for any spaces.")
+
+
+def reading(
+    decimal: Annotated[Literal[".", ","] | None, typer.Option(help="The mark, if the cells leave that open.")] = None,
+    encoding: Encoding = "utf-8",
+    header_row: Annotated[int | None, typer.Option(min=1, metavar="N", help="The row that names the columns.")] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")] = None,
+    separator: Annotated[str | None, _SEPARATOR] = None,
+) -> None:
+    """The options of every command that reads a table."""
+
+
+def text_training(
+    width: Annotated[int | None, typer.Option(min=4, max=4096, help="Sets the model's size.")] = None,
+    layers: Annotated[int | None, typer.Option(min=1, max=100, help="Recurrent layers or Transformer blocks.")] = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    checkpoint: Checkpoint = None,
+) -> None:
+    """The options that language models and translators share."""
+
+
+def including(group: Callable[..., None]) -> Callable[[Any], Any]:
+    """Give a command a group's options, which it receives in its last parameter, `**`."""
+
+    def extended(command: Any) -> Any:
+        *own, _ = inspect.signature(command).parameters.values()
+        command.__signature__ = inspect.Signature([*own, *inspect.signature(group).parameters.values()])
+        return command
+
+    return extended

@@ -1,9 +1,8 @@
 """The commands that read a table."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -11,12 +10,10 @@ from kanopy.cli import options
 from kanopy.cli.destinations import check_destinations
 from kanopy.cli.results import Outputs
 
-
-class Task(StrEnum):
-    REGRESSION = "regression"
-    CLASSIFICATION = "classification"
+Task = Literal["regression", "classification"]
 
 
+@options.including(options.reading)
 def fit(
     path: options.TablePath,
     target: options.Target,
@@ -31,12 +28,8 @@ def fit(
     networks: Annotated[int, typer.Option(min=1, max=32, help="To average; 1 gives a small one to prune.")] = 8,
     seed: options.Seed = 0,
     device: options.Device = "cpu",
-    decimal: options.Decimal = None,
     dates: options.Dates = None,
-    encoding: options.Encoding = "utf-8",
-    header_row: options.HeaderRow = None,
-    sheet: options.Sheet = None,
-    separator: options.Separator = None,
+    **reading: Any,
 ) -> None:
     """Train on a table, and score on a fifth of its rows that is held out."""
     report = report or (out and out.with_name(f"{out.stem}-report.html"))
@@ -44,10 +37,8 @@ def fit(
     from kanopy import tables
     from kanopy.tabular.evaluation.fitting import Dataset, fit_table
 
-    table = tables.read_table(
-        path, [target], tables.ReadOptions(decimal, dates, encoding, header_row, sheet, separator)
-    )
-    data = Dataset.of(table, target, task and task.value, ignore or (), keep or (), categories or ())
+    table = tables.read_table(path, [target], dates=dates, **reading)
+    data = Dataset.of(table, target, task, ignore or (), keep or (), categories or ())
     del table  # its text takes several times the memory of the values
     print(*data.describe(), sep="\n", flush=True)
     result = fit_table(data, seed, hidden=hidden, networks=networks, device=device, verbose=sys.stderr.isatty())
@@ -61,15 +52,12 @@ def fit(
             outputs.report(report, fit_report(result, path.name))
 
 
+@options.including(options.reading)
 def predict(
     model: options.ModelPath,
     paths: Annotated[list[Path], typer.Argument(metavar="TABLE | IMAGE...", help="One table, or PNG and JPEG files.")],
-    decimal: options.Decimal = None,
     dates: options.Dates = None,
-    encoding: options.Encoding = "utf-8",
-    header_row: options.HeaderRow = None,
-    sheet: options.Sheet = None,
-    separator: options.Separator = None,
+    **reading: Any,
 ) -> None:
     """Print CSV with a row for each row or picture, and the prediction last."""
     from kanopy import serialization, tables, tabular, vision
@@ -80,33 +68,25 @@ def predict(
     )
     if isinstance(loaded, vision.ImageClassifier):
         labels, probabilities = zip(*vision.label_pictures(loaded, paths), strict=True)
-        columns = {
-            "file": list(map(str, paths)),
-            "probability": [round(probability, 4) for probability in probabilities],
-            "label": labels,
-        }
+        columns = {"file": list(map(str, paths)), "probability": [round(p, 4) for p in probabilities], "label": labels}
     elif len(paths) > 1:
         raise ValueError(f"{model} takes one table, but got {len(paths)} files")
     else:
         predictor = loaded if isinstance(loaded, tabular.Predictor) else tabular.Predictor(loaded)
-        reading = tables.ReadOptions(decimal, dates, encoding, header_row, sheet, separator)
-        table = tables.read_table(paths[0], predictor.names, reading, len(predictor.kinds))
+        table = tables.read_table(paths[0], predictor.names, len(predictor.kinds), dates=dates, **reading)
         columns, notes = tabular.predict_table(predictor, table)
         sys.stderr.writelines(f"kanopy: {note}\n" for note in notes)
-    tables.write_csv(columns, sys.stdout, decimal)
+    tables.write_csv(columns, sys.stdout, reading["decimal"])
 
 
+@options.including(options.reading)
 def report(
     model: options.ModelPath,
     path: options.TablePath,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the page.")] = Path("report.html"),
     target: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Default: the model's own.")] = None,
-    decimal: options.Decimal = None,
     dates: options.Dates = None,
-    encoding: options.Encoding = "utf-8",
-    header_row: options.HeaderRow = None,
-    sheet: options.Sheet = None,
-    separator: options.Separator = None,
+    **reading: Any,
 ) -> None:
     """Write one offline page on what a model does with a table."""
     check_destinations({"--out": out}, path, model=model, kind="report")
@@ -114,12 +94,12 @@ def report(
     from kanopy.tabular.report import table_report
 
     predictor = tabular.Predictor(serialization.load(model))
-    reading = tables.ReadOptions(decimal, dates, encoding, header_row, sheet, separator)
-    table = tables.read_table(path, [*predictor.names, *(target or ())], reading, len(predictor.kinds))
+    table = tables.read_table(path, [*predictor.names, *(target or ())], len(predictor.kinds), dates=dates, **reading)
     with Outputs() as outputs:
         outputs.report(out, table_report(predictor, table, target or ()))
 
 
+@options.including(options.reading)
 def formula(
     path: options.TablePath,
     target: options.Target,
@@ -128,18 +108,13 @@ def formula(
     out: options.Out = None,
     json_path: options.JsonPath = None,
     seed: options.Seed = 0,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = "utf-8",
-    header_row: options.HeaderRow = None,
-    sheet: options.Sheet = None,
-    separator: options.Separator = None,
+    **reading: Any,
 ) -> None:
     """Find the simplest formula for one column of a table of numbers."""
     check_destinations({"--out": out, "--json": json_path}, path)
     from kanopy import discovery, tables
 
-    reading = tables.ReadOptions(decimal, None, encoding, header_row, sheet, separator)
-    table = tables.read_table(path, [target], reading).without_total()
+    table = tables.read_table(path, [target], **reading).without_total()
     data = table.samples(target, ignore or ())
     sys.stderr.writelines(f"kanopy: {note}\n" for note in table.notes)
     found = discovery.discover(data.x, data.y, names=data.names, time_limit=time_limit, seed=seed)

@@ -1,8 +1,7 @@
 """`kanopy text`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -10,47 +9,34 @@ from kanopy.cli import options
 from kanopy.cli.destinations import check_destinations
 from kanopy.cli.results import Outputs, is_helper, report_score, report_training
 
-
-class Architecture(StrEnum):
-    NGRAM = "ngram"
-    RNN = "rnn"
-    LSTM = "lstm"
-    GRU = "gru"
-    GPT = "gpt"
+Architecture = Literal["ngram", "rnn", "lstm", "gru", "gpt"]
 
 
+@options.including(options.text_training)
 def train(
     path: Annotated[Path, typer.Argument(metavar="FILE", help="Plain text.")],
-    model: Annotated[Architecture, typer.Option(help="The architecture.")] = Architecture.GPT,
+    model: Annotated[Architecture, typer.Option(help="The architecture.")] = "gpt",
     kan: options.Kan = None,
     out: options.Out = None,
     json_path: options.JsonPath = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="Default: 10, or fewer for a long text.")] = None,
     minutes: options.Minutes = None,
-    width: options.Width = None,
-    layers: options.Layers = None,
     context: Annotated[int | None, typer.Option(min=0, help="Characters to look back. Default: 64 (ngram: 6).")] = None,
-    seed: options.Seed = 0,
-    device: options.Device = "auto",
-    checkpoint: options.Checkpoint = None,
     encoding: options.Encoding = "utf-8",
+    **training: Any,
 ) -> None:
     """Train a model of the next character, and score it on the last tenth of the text."""
-    check_destinations({"--out": out, "--json": json_path, "--checkpoint": checkpoint}, path)
+    check_destinations({"--out": out, "--json": json_path, "--checkpoint": training["checkpoint"]}, path)
     from kanopy import text
 
     result = text.fit_text(
         text.read_text(path, encoding),
-        model.value,
-        kan.value if kan else "linear",
-        width=width,
-        layers=layers,
+        model,
+        kan or "linear",
         context=context,
         epochs=epochs,
         time_limit=None if minutes is None else 60 * minutes,
-        seed=seed,
-        device=device,
-        checkpoint=checkpoint,
+        **training,
     )
     if is_helper():
         return

@@ -1,9 +1,8 @@
 """`kanopy translate`."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -11,17 +10,14 @@ from kanopy.cli import options
 from kanopy.cli.destinations import check_destinations
 from kanopy.cli.results import Outputs, is_helper, report_score, report_training
 
-
-class Architecture(StrEnum):
-    SEQ2SEQ = "seq2seq"
-    ATTENTION = "attention"
-    TRANSFORMER = "transformer"
+Architecture = Literal["seq2seq", "attention", "transformer"]
 
 
+@options.including(options.text_training)
 def train(
     source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A sentence on each line.")],
     target: Annotated[Path, typer.Argument(metavar="TARGET", help="Their translations, line by line.")],
-    model: Annotated[Architecture, typer.Option(help="The architecture.")] = Architecture.TRANSFORMER,
+    model: Annotated[Architecture, typer.Option(help="The architecture.")] = "transformer",
     kan: options.Kan = None,
     out: options.Out = None,
     json_path: options.JsonPath = None,
@@ -31,31 +27,23 @@ def train(
     ] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="Default: 10, or more for a small corpus.")] = None,
     minutes: options.Minutes = None,
-    width: options.Width = None,
-    layers: options.Layers = None,
-    seed: options.Seed = 0,
-    device: options.Device = "auto",
-    checkpoint: options.Checkpoint = None,
     encoding: options.Encoding = "utf-8",
+    **training: Any,
 ) -> None:
     """Train a translator, and score it by BLEU on pairs that are held out."""
     check_destinations(
-        {"--out": out, "--json": json_path, "--checkpoint": checkpoint}, source, target, *(validation or ())
+        {"--out": out, "--json": json_path, "--checkpoint": training["checkpoint"]}, source, target, *(validation or ())
     )
     from kanopy import text
 
     result = text.fit_translator(
         text.read_pairs(source, target, encoding),
-        model.value,
-        kan.value if kan else "linear",
+        model,
+        kan or "linear",
         validation=validation and text.read_pairs(*validation, encoding),
-        width=width,
-        layers=layers,
         epochs=epochs,
         time_limit=None if minutes is None else 60 * minutes,
-        seed=seed,
-        device=device,
-        checkpoint=checkpoint,
+        **training,
     )
     if is_helper():
         return

@@ -2,5 +2,3 @@
 
 from kanopy.discovery.api import discover, tidy
 from kanopy.discovery.result import Discovery
-
-__all__ = ["Discovery", "discover", "tidy"]

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from kanopy.arrays import Array
 from kanopy.checks import non_negative
-from kanopy.discovery.expressions.machine import Array
 from kanopy.discovery.expressions.primitives import vocabulary
 from kanopy.discovery.expressions.sample import Candidate
 from kanopy.discovery.expressions.trees import NATS
@@ -73,7 +73,7 @@ def discover(
     with deferred_interrupts() as signals:
         search.end_run()
         weights, deadline = search.pareto.whole.weights, start + 0.98 * time_limit
-        found = _result(problem, _finalists(search.pareto), weights, status, start, deadline)
+        found = _result(problem, _shortlist(search.pareto), weights, status, start, deadline)
     return replace(found, status="interrupted") if signals else found
 
 
@@ -93,7 +93,7 @@ def tidy(expression: Any, x: Any, y: Any, names: Sequence[str] | None = None, se
     return _result(problem, [fitted] if fitted else [], problem.sample.weights, "finished", start, math.inf)
 
 
-def _finalists(pareto: ParetoFront) -> list[Candidate]:
+def _shortlist(pareto: ParetoFront) -> list[Candidate]:
     """The best, some smaller ones that mark the way to it, and the next larger."""
     front, place = pareto.front, pareto.front.index(pareto.best())
     smaller = np.linspace(place - 1, 0, min(place, _SMALLER)).round().astype(int)
@@ -101,10 +101,10 @@ def _finalists(pareto: ParetoFront) -> list[Candidate]:
 
 
 def _result(
-    problem: Problem, finalists: list[Candidate], weights: Array, status: str, start: float, deadline: float
+    problem: Problem, shortlist: list[Candidate], weights: Array, status: str, start: float, deadline: float
 ) -> Discovery:
     formulas: dict[Any, Alternative] = {}
-    for candidate in finalists:
+    for candidate in shortlist:
         if formulas and time.perf_counter() > deadline:
             status = "out of time" if status == "finished" else status
             break

@@ -9,10 +9,9 @@ import sympy
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from kanopy.arrays import as_tensor, check_finite, column_names, default_names
+from kanopy.arrays import Array, as_tensor, check_finite, column_names, default_names
 from kanopy.checks import distinct_names, whole_number
 from kanopy.discovery.expressions.conversion import from_sympy, in_units
-from kanopy.discovery.expressions.machine import Array
 from kanopy.discovery.expressions.sample import Sample
 from kanopy.discovery.expressions.trees import Sum
 from kanopy.discovery.result import Alternative

@@ -3,5 +3,3 @@
 from kanopy.exchange.exportable import Interface
 from kanopy.exchange.exporting import export
 from kanopy.exchange.pykan import from_pykan
-
-__all__ = ["Interface", "export", "from_pykan"]

@@ -72,10 +72,8 @@ def onnx_model(exportable: Exportable, example: Any) -> onnx.ModelProto:
 def _table_inputs(encoder: Encoder) -> dict[str, Tensor]:
     x = torch.ones(_ROWS, encoder.width, dtype=encoder.dtype)
     x[1::2] = torch.nan  # empty cells stand for typical values
-    codes = (
-        torch.arange(_ROWS).unsqueeze(1)
-        % torch.tensor([len(source.categories) + 1 for source in encoder.categorical]).long()
-    )
+    counts = torch.tensor([len(source.categories) + 1 for source in encoder.categorical]).long()
+    codes = torch.arange(_ROWS).unsqueeze(1) % counts
     return {name: tensor for name, tensor in {"x": x, "codes": codes}.items() if tensor.numel()}
 
 
@@ -133,7 +131,7 @@ def _quiet_exporter() -> Iterator[None]:
 def _traced(module: torch.nn.Module, inputs: dict[str, Tensor], opset: int) -> onnx.ModelProto:
     try:
         with _quiet_exporter():
-            program: Any = torch.onnx.export(
+            program = torch.onnx.export(
                 _FirstOutput(module).eval(),
                 tuple(inputs.values()),
                 input_names=list(inputs),
@@ -147,6 +145,7 @@ def _traced(module: torch.nn.Module, inputs: dict[str, Tensor], opset: int) -> o
         if any(getattr(part, "batch_first", True) is False for part in module.modules()):
             cause += "; every input needs the batch first, so see to batch_first"
         raise ValueError(f"PyTorch cannot trace the {type(module).__name__} into ONNX: {cause}") from error
+    assert program is not None
     return program.model_proto
 
 

@@ -42,20 +42,10 @@ def from_pykan(prefix: str | PathLike[str], *, functions: Iterable[Function] = (
         offsets = layer.offsets
 
     splines = [_splines(saved_layer) for saved_layer, _ in layers]
-    model = KAN(
-        [
-            len(layers[0][0].knots),
-            *(
-                (len(saved_layer.offsets) - len(saved_layer.arities), len(saved_layer.arities))
-                for saved_layer, _ in layers
-            ),
-        ],
-        [basis for basis, _ in splines],
-        saved.base,
-        seed=0,
-        dtype=torch.float64,
-        product_arity=[arity for saved_layer, _ in layers for arity in saved_layer.arities],
-    )
+    nodes = [(len(layer.offsets) - len(layer.arities), len(layer.arities)) for layer, _ in layers]
+    widths: list[int | tuple[int, int]] = [len(layers[0][0].knots), *nodes]
+    arities = [arity for layer, _ in layers for arity in layer.arities]
+    model = KAN(widths, [basis for basis, _ in splines], saved.base, 0, torch.float64, product_arity=arities)
     for index, ((layer, named), (basis, coefficients)) in enumerate(zip(layers, splines, strict=True)):
         removed = dict.fromkeys(map(tuple, (~layer.has_curve).nonzero().tolist()))
         parts = LayerParts(

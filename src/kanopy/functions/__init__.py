@@ -3,5 +3,3 @@
 from kanopy.functions.function import Function
 from kanopy.functions.library import LIBRARY, find_function, find_functions
 from kanopy.functions.parsing import parse_formula, quoted_name
-
-__all__ = ["LIBRARY", "Function", "find_function", "find_functions", "parse_formula", "quoted_name"]

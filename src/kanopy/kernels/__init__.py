@@ -5,21 +5,3 @@ from kanopy.kernels.dispatch import BACKENDS, add_gram, jacobian_buffer, sum_edg
 from kanopy.kernels.edges import Edges, Operands
 from kanopy.kernels.expansions import EXPANSIONS, Bumps, Expansion, Features, Recurrence, Table
 from kanopy.kernels.stencils import Stencil
-
-__all__ = [
-    "BACKENDS",
-    "BASE_TERMS",
-    "EXPANSIONS",
-    "Bumps",
-    "Edges",
-    "Expansion",
-    "Features",
-    "Operands",
-    "Recurrence",
-    "Stencil",
-    "Table",
-    "add_gram",
-    "jacobian_buffer",
-    "sum_edges",
-    "write_jacobian",
-]

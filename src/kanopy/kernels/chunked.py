@@ -9,6 +9,7 @@ from torch import Tensor
 
 from kanopy.kernels.edges import Edges, Operands
 from kanopy.kernels.expansions import Expansion
+from kanopy.kernels.reference import stacked_features, stacked_weights
 
 Expand = Callable[[Expansion, Tensor], Tensor]
 _NUMBERS_AT_ONCE = 1 << 25
@@ -31,20 +32,13 @@ def _chunks(edges: Edges, operands: Sequence[Any]) -> Iterator[tuple[Tensor, Any
         yield x[rows], None if scale is None else scale[rows], None if cotangent is None else cotangent[out_rows]
 
 
-def _stacked(edges: Edges, x: Tensor, scale: Tensor | None, expand: Expand) -> Tensor:
-    """(rows, inputs, functions), with the base term last."""
-    features, base = expand(edges.basis, x), edges.base_values(x)
-    features = features if base is None else torch.cat([features, base.unsqueeze(2)], 2)
-    return features if scale is None else features * scale.unsqueeze(2)
-
-
 def _weights(edges: Edges, operands: Operands) -> Tensor:
     x, coefficients, base_weight = operands[:3]
     if coefficients is None:  # only their gradient is wanted
         assert operands.cotangent is not None
         shape = x.shape[1], edges.basis.size + bool(edges.base), edges.width(operands.cotangent.shape[1])
         return x.new_zeros(shape)
-    return coefficients if base_weight is None else torch.cat([coefficients, base_weight.unsqueeze(1)], 1)
+    return stacked_weights(coefficients, base_weight)
 
 
 def forward(edges: Edges, operands: Sequence[Any], expand: Expand = _features) -> Tensor:
@@ -52,12 +46,11 @@ def forward(edges: Edges, operands: Sequence[Any], expand: Expand = _features) -
     weights, parts = _weights(edges, given), []
     with torch.autocast(given.x.device.type, enabled=False):
         for x, scale, _ in _chunks(edges, operands):
-            features = _stacked(edges, x, scale, expand)
-            parts.append(
-                features.flatten(1) @ weights.flatten(0, 1)
-                if edges.stencil is None
-                else edges.stencil.convolve_by_products(features, weights)
-            )
+            features = stacked_features(edges, expand(edges.basis, x), x, scale)
+            if edges.stencil is None:
+                parts.append(features.flatten(1) @ weights.flatten(0, 1))
+            else:
+                parts.append(edges.stencil.convolve_by_products(features, weights))
     y = torch.cat(parts)
     return y if given.bias is None else y.add_(given.bias)
 
@@ -90,11 +83,11 @@ def backward(
     weights = _weights(edges, given)
     of_rows, total = [], torch.zeros_like(weights)
     for x, scale, cotangent in _chunks(edges, operands) if of_x or of_weights else ():
-        of_features, part = _pulled_back(
-            edges, _stacked(edges, x, scale, expand), weights, cotangent, (of_x, of_weights)
-        )
+        features = stacked_features(edges, expand(edges.basis, x), x, scale)
+        of_features, part = _pulled_back(edges, features, weights, cotangent, (of_x, of_weights))
+        del features  # before the slopes take as much
         if of_x:
-            of_rows.append((of_features * _stacked(slopes, x, None, expand)).sum(2))
+            of_rows.append((of_features * stacked_features(slopes, expand(slopes.basis, x), x, None)).sum(2))
         if of_weights:
             total += part
     return (

@@ -28,9 +28,8 @@ def sum_edges(edges: Edges, operands: Operands) -> Tensor:
 def _unpack(*args: Any) -> tuple[Edges, Operands]:
     x, coefficients, base_weight, bias, basis, kind, base, stencil, name = args
     expansion = EXPANSIONS[kind](coefficients.shape[1], *(tensor.contiguous() for tensor in basis))
-    return Edges(expansion, base, Stencil.from_flat(stencil) if stencil else None, engine=name), Operands(
-        x, coefficients, base_weight, bias
-    )
+    edges = Edges(expansion, base, Stencil.from_flat(stencil) if stencil else None, engine=name)
+    return edges, Operands(x, coefficients, base_weight, bias)
 
 
 def _forward(*args: Any) -> Tensor:

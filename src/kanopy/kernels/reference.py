@@ -6,22 +6,25 @@ from torch import Tensor, einsum
 from kanopy.kernels.edges import Edges, Operands
 
 
+def stacked_features(edges: Edges, features: Tensor, x: Tensor, scale: Tensor | None) -> Tensor:
+    """(rows, inputs, functions): the basis's features and then the base term, times the scale."""
+    base = edges.base_values(x)
+    features = features if base is None else torch.cat([features, base.unsqueeze(2)], 2)
+    return features if scale is None else features * scale.unsqueeze(2)
+
+
+def stacked_weights(coefficients: Tensor, base_weight: Tensor | None) -> Tensor:
+    return coefficients if base_weight is None else torch.cat([coefficients, base_weight.unsqueeze(1)], 1)
+
+
 def output(edges: Edges, operands: Operands) -> Tensor:
-    x, weights, base_weight, bias, scale, _ = operands
-    assert weights is not None
-    features, base = edges.basis.features(x), edges.base_values(x)
-    if base is not None and base_weight is not None:
-        features, weights = (
-            torch.cat([features, base.unsqueeze(2)], 2),
-            torch.cat([weights, base_weight.unsqueeze(1)], 1),
-        )
-    if scale is not None:
-        features = features * scale.unsqueeze(2)
-    y = (
-        features.flatten(1) @ weights.flatten(0, 1)
-        if edges.stencil is None
-        else edges.stencil.convolve(features, weights)
-    )
+    x, coefficients, base_weight, bias, scale, _ = operands
+    assert coefficients is not None
+    if edges.base is None or base_weight is None:
+        edges, base_weight = edges._replace(base=None), None
+    features = stacked_features(edges, edges.basis.features(x), x, scale)
+    weights, stencil = stacked_weights(coefficients, base_weight), edges.stencil
+    y = features.flatten(1) @ weights.flatten(0, 1) if stencil is None else stencil.convolve(features, weights)
     return y if bias is None else y + bias
 
 

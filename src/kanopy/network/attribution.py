@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kanopy.arrays import Array
 from kanopy.network.access import checked_rows, node_chunks
 from kanopy.network.kan import KAN
-from kanopy.network.knots import Array
 
 _NUMBERS_AT_ONCE = 1 << 20
 

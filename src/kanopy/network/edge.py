@@ -8,11 +8,11 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from kanopy.arrays import Array
 from kanopy.bases import BSpline
 from kanopy.kernels import Edges, Operands, sum_edges
 from kanopy.network.access import Place, locate
 from kanopy.network.kan import KAN
-from kanopy.network.knots import Array
 from kanopy.network.named_edges import named_curve
 from kanopy.network.parts import Curve, LayerParts, Named, Special
 

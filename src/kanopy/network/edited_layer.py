@@ -12,6 +12,7 @@ from kanopy.bases import Basis
 from kanopy.functions import LIBRARY, Function, find_function
 from kanopy.network.named_edges import NamedEdges, Pair, named_curve
 from kanopy.nn import KANLinear
+from kanopy.nn.projection import module_list
 
 # (input, output, what is there): None for no edge, the function of a named edge, or the basis of a frozen curve.
 Edit = tuple[int, int, Function | str | Basis | None]
@@ -40,7 +41,7 @@ class EditedLayer(KANLinear):
             pair: content for pair, content in contents.items() if content is not None and pair not in self.frozen_pairs
         }
         self.named = NamedEdges({pair: find_function(content) for pair, content in named.items()}, self.coefficients)
-        self.frozen: Any = torch.nn.ModuleList(self.lone_curve(contents[pair]) for pair in self.frozen_pairs)
+        self.frozen = module_list(self.lone_curve(contents[pair]) for pair in self.frozen_pairs)
         self._derive_mask(self.coefficients)
         self._edits_code = zlib.crc32(repr([self.masked, self.frozen_pairs, self.named.functions]).encode())
         self.register_buffer("fingerprint", torch.tensor(self._edits_code, device=self.bias.device))

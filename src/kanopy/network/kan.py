@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -71,20 +72,13 @@ class KAN(torch.nn.Module):
         self.output_names = distinct_names("output_names", output_names, self.widths[-1])
         self.seed, self.units = seed, dict(units)
         generator = None if seed is None else torch.Generator().manual_seed(whole_number("seed", seed, 0))
-        options: dict[str, Any] = {
-            "base": base,
-            "backend": backend,
-            "generator": generator,
-            "device": device,
-            "dtype": dtype,
-        }
+        options: dict[str, Any] = {"backend": backend, "generator": generator, "device": device, "dtype": dtype}
         self.layers: Any = torch.nn.ModuleList()
         for index, (own_basis, special) in enumerate(zip(bases, edits or [None] * len(bases), strict=True)):
             inputs = len(self.columns) if self.columns and not index else self.widths[index]
-            shape = inputs, self.widths[index + 1] + sum(self.arities[index]) - len(self.arities[index]), own_basis
-            self.layers.append(
-                KANLinear(*shape, **options) if special is None else EditedLayer(*shape, edits=special, **options)
-            )
+            shape = inputs, self.widths[index + 1] + sum(self.arities[index]) - len(self.arities[index])
+            kind = KANLinear if special is None else partial(EditedLayer, edits=special)
+            self.layers.append(kind(*shape, own_basis, base, **options))
         for side, width in ("input", self.widths[0]), ("output", self.widths[-1]):
             self.register_buffer(f"{side}_shift", torch.zeros(width, device=device, dtype=dtype))
             self.register_buffer(f"{side}_scale", torch.ones(width, device=device, dtype=dtype))

@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from kanopy.arrays import Array
 from kanopy.network.access import NodeValues
-
-Array = NDArray[np.float64]
 
 PLACEMENTS = ("auto", "range", "quantiles", "error")
 _MARGIN = 0.05  # of the range, at each end: rows just past the training data then still meet a full polynomial

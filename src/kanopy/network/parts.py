@@ -77,16 +77,12 @@ class LayerParts:
 
     def select(self, inputs: Sequence[int | None] | None = None, outputs: Sequence[int | None] | None = None) -> None:
         """Keep these inputs and outputs, in this order. None adds one, with curves of zero."""
-        rows, columns = (
-            range(count) if chosen is None else chosen
-            for chosen, count in zip((inputs, outputs), self.base_weight.shape, strict=True)
-        )
+        rows = range(self.base_weight.shape[0]) if inputs is None else inputs
+        columns = range(self.base_weight.shape[1]) if outputs is None else outputs
         self.basis = self.basis.for_inputs([row or 0 for row in rows])
         self.coefficients = _taken(_taken(self.coefficients, 0, rows), 2, columns)
-        self.base_weight, self.bias = (
-            _taken(_taken(self.base_weight, 0, rows), 1, columns),
-            _taken(self.bias, 0, columns),
-        )
+        self.base_weight = _taken(_taken(self.base_weight, 0, rows), 1, columns)
+        self.bias = _taken(self.bias, 0, columns)
         row_of, column_of = ({old: new for new, old in enumerate(chosen_places)} for chosen_places in (rows, columns))
         self.special = {
             (row_of[i], column_of[j]): content
@@ -98,7 +94,7 @@ class LayerParts:
     def layer(self) -> KANLinear:
         source, like = self.source, self.coefficients
         options: dict[str, Any] = {"generator": torch.Generator(), "device": like.device, "dtype": like.dtype}
-        arguments: Any = *self.base_weight.shape, self.basis, source.base, True, source.backend
+        arguments = len(like), like.shape[2], self.basis, source.base, True, source.backend
         if not (self.has_set_curves or self.special):
             return self._filled(KANLinear(*arguments, **options))
         edits = [(*pair, None if content is None else content[0]) for pair, content in self.special.items()]

@@ -25,11 +25,9 @@ def read_widths(widths: Any, product_arity: Any) -> tuple[list[int], list[list[i
         else:
             pairs.append((whole_number(name, width), 0))
     total = sum(products for _, products in pairs)
-    given = (
-        product_arity
-        if isinstance(product_arity, list | tuple)
-        else [product_arity] * whole_number("the number of products", total, 0, 100_000)
-    )
+    given = product_arity
+    if not isinstance(given, list | tuple):
+        given = [given] * whole_number("the number of products", total, 0, 100_000)
     if len(given) != total:
         raise ValueError(f"product_arity must be one number, or one for each of {total} products, but got {given!r}")
     arities = iter([whole_number("product_arity", arity, 2) for arity in given])

@@ -25,14 +25,10 @@ def prune(model: KAN, x: Any, threshold: float = 0.02) -> KAN:
     rows, threshold = checked_rows(model, x, 2), non_negative("threshold", threshold)
     while True:  # each cut changes the scores of what is left
         layers, scored = [LayerParts.of(layer) for layer in model.layers], score_edges(model, rows)
-        cuts = [
-            [
-                (i, j)
-                for i, j in ((edges.scores <= threshold) & parts.present()).nonzero().tolist()
-                if not parts.is_frozen((i, j))
-            ]
-            for parts, edges in zip(layers, scored, strict=True)
-        ]
+        cuts = []
+        for parts, edges in zip(layers, scored, strict=True):
+            weak = ((edges.scores <= threshold) & parts.present()).nonzero().tolist()
+            cuts.append([(i, j) for i, j in weak if not parts.is_frozen((i, j))])
         for parts, edges, pairs in zip(layers, scored, cuts, strict=True):
             _cut(parts, edges, pairs)
         best = min(edges.scores.max().item() for edges in scored)
@@ -80,10 +76,8 @@ def _without_idle_nodes(model: KAN, layers: list[LayerParts], cause: str) -> KAN
         if index:
             sums = [model.sums_of_nodes(index - 1)[node] for node in kept]
             layers[index - 1].select(outputs=[place for places in sums for place in places])
-            pruned.widths[index], pruned.arities[index - 1] = (
-                len(kept),
-                [len(factors) for factors in sums if len(factors) > 1],
-            )
+            pruned.widths[index] = len(kept)
+            pruned.arities[index - 1] = [len(factors) for factors in sums if len(factors) > 1]
         elif len(kept) < model.widths[0]:
             pruned.columns = [model.sources(0)[place] for place in kept]
     return _as_trained_as(model, pruned)

@@ -8,12 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kanopy.arrays import Array
 from kanopy.bases import MAX_GRID, GridBasis
 from kanopy.checks import one_of, whole_number
 from kanopy.devices import to_device
 from kanopy.network.access import NodeValues, checked_rows, checked_targets, node_values, sample_rows
 from kanopy.network.kan import KAN
-from kanopy.network.knots import PLACEMENTS, Array, placed, subdivided
+from kanopy.network.knots import PLACEMENTS, placed, subdivided
 from kanopy.nn import KANLinear
 
 _ANCHORS = 64  # values of each node at which a moved curve is held closest to the old one
@@ -82,7 +83,8 @@ def move_knots(
     errors = _array(row_losses(sample_rows(len(x)))) if placement == "error" and row_losses else None
     nodes = nodes or node_values(model, x)
     for index, layer in movable_layers(model).items():
-        basis: Any = layer.basis
+        basis = layer.basis
+        assert isinstance(basis, GridBasis)
         old, intervals = _array(basis.knots), grid or basis.grid
         if nests and intervals > basis.grid and intervals % basis.grid == 0:
             new = subdivided(old, intervals)

@@ -34,10 +34,8 @@ class Summary:
         return sum(layer.operations for layer in self.layers)
 
     def __repr__(self) -> str:
-        rows: list[tuple[object, ...]] = [
-            ("layer", *LayerSummary._fields),
-            *((index, *layer) for index, layer in enumerate(self.layers)),
-        ]
+        rows: list[tuple[object, ...]] = [("layer", *LayerSummary._fields)]
+        rows += [(index, *layer) for index, layer in enumerate(self.layers)]
         rows.append(("all", *map(sum, zip(*self.layers, strict=True))))
         return "\n".join([f"KAN {self.shape}", *("".join(f"{cell:>11}" for cell in row)[6:] for row in rows)])
 

@@ -42,8 +42,8 @@ def _additive(mask: Tensor, like: Tensor) -> Tensor:
 
 def _weights(scores: Tensor) -> Tensor:
     """A query with every key hidden attends to nothing."""
-    is_blind = scores.isneginf().all(-1, keepdim=True)
-    return scores.masked_fill(is_blind, 0).softmax(-1).masked_fill(is_blind, 0)
+    is_all_masked = scores.isneginf().all(-1, keepdim=True)
+    return scores.masked_fill(is_all_masked, 0).softmax(-1).masked_fill(is_all_masked, 0)
 
 
 class KANMultiheadAttention(torch.nn.Module):
@@ -76,12 +76,8 @@ class KANMultiheadAttention(torch.nn.Module):
         super().__init__()
         if whole_number("embed_dim", embed_dim) % whole_number("num_heads", num_heads):
             raise ValueError(f"num_heads must divide embed_dim, but got {num_heads} for {embed_dim}")
-        self.embed_dim, self.num_heads, self.dropout, self.bias = (
-            embed_dim,
-            num_heads,
-            share("dropout", dropout),
-            bias,
-        )
+        self.embed_dim, self.num_heads, self.bias = embed_dim, num_heads, bias
+        self.dropout = share("dropout", dropout)
         self.kdim, self.vdim, self.batch_first = kdim or embed_dim, vdim or embed_dim, batch_first
         self.q_proj, self.k_proj, self.v_proj, self.out_proj = (
             projection(width, embed_dim, basis, bias, device=device, dtype=dtype)

@@ -62,11 +62,8 @@ class _KANConv(EdgeLayer):
         kernel, strides, dilations = map(
             self._sizes, ("kernel_size", "stride", "dilation"), (kernel_size, stride, dilation)
         )
-        self.padding = (
-            one_of("padding", padding, ("same", "valid"))
-            if isinstance(padding, str)
-            else self._sizes("padding", padding, 0)
-        )
+        is_named = isinstance(padding, str)
+        self.padding = one_of("padding", padding, ("same", "valid")) if is_named else self._sizes("padding", padding, 0)
         if padding == "same" and max(strides) > 1:
             raise ValueError(f"padding='same' needs a stride of 1, but got {stride!r}")
         self.padding_mode = one_of("padding_mode", padding_mode, ("zeros", "reflect", "replicate", "circular"))
@@ -139,15 +136,12 @@ class _KANConv(EdgeLayer):
     def _by_patches(self, x: Tensor, out_shape: tuple[int, ...], weights: list[Any]) -> Tensor:
         """One dense layer, in place of a convolution for each tap."""
         for axis, size in enumerate(self.kernel_size, 1):
-            x = (
-                x.narrow(axis, 0, out_shape[axis - 1] * size)
-                .unflatten(axis, (out_shape[axis - 1], size))
-                .movedim(axis + 1, -1)
-            )
-        by_tap: Any = (
+            count = out_shape[axis - 1]
+            x = x.narrow(axis, 0, count * size).unflatten(axis, (count, size)).movedim(axis + 1, -1)
+        by_tap = [
             None if weight is None else weight.unflatten(-1, (-1, self.out_channels)).movedim(-2, 1).flatten(0, 1)
             for weight in weights
-        )
+        ]
         y = self.sum_edges(self.edges(), Operands(x.reshape(-1, self.fans[0]), *by_tap))
         return y.view(x.shape[0], *out_shape, self.out_channels)
 

@@ -1,6 +1,6 @@
 """Graph layers, on node features (nodes, channels) and an `edge_index` (2, edges) of sources and targets."""
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -116,5 +116,6 @@ class KANGINConv(GraphLayer):
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
         sums = _neighbour_sums(x, *_checked(x, edge_index, edge_weight)) + (1 + self.eps) * x
-        first: Any = self.transform[0]
-        return self.transform(sums) if len(self.transform) > 1 else _less_value_at_zero(first, sums) + first.bias
+        if len(self.transform) > 1:
+            return self.transform(sums)
+        return _less_value_at_zero(self.transform, sums) + cast(Tensor, self.transform[0].bias)

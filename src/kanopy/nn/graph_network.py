@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 
 from kanopy.checks import one_of, share, whole_number
 from kanopy.nn.graph import KANGCNConv, KANGINConv
-from kanopy.nn.projection import BasisChoice, activation_for, settings_of
+from kanopy.nn.projection import BasisChoice, activation_for, module_list, settings_of
 
 _LAYERS: dict[str, Any] = {"gcn": KANGCNConv, "gin": KANGINConv}
 
@@ -37,12 +37,12 @@ class GraphKAN(torch.nn.Module):
         super().__init__()
         self.widths = [whole_number("each width", width) for width in widths]
         self.layer, self.dropout = one_of("layer", layer, _LAYERS), share("dropout", dropout)
-        bases: Any = basis if isinstance(basis, list | tuple) else [basis] * (len(widths) - 1)
+        is_list = isinstance(basis, list | tuple)
+        bases = cast(Sequence[BasisChoice], basis if is_list else [basis] * (len(widths) - 1))
         if len(widths) < 2 or len(bases) != len(widths) - 1:
             raise ValueError(f"there must be a layer, and a basis for each, but got widths {widths} and {len(bases)}")
-        self.layers: Any = torch.nn.ModuleList(
-            _LAYERS[layer](*pair, own_basis) for pair, own_basis in zip(pairwise(self.widths), bases, strict=True)
-        )
+        pairs = zip(pairwise(self.widths), bases, strict=True)
+        self.layers = module_list(_LAYERS[layer](*sizes, own_basis) for sizes, own_basis in pairs)
         self.preparations = torch.nn.ModuleList(
             torch.nn.Sequential(activation_for(own_basis) if place else torch.nn.Identity(), torch.nn.Dropout(dropout))
             for place, own_basis in enumerate(bases)

@@ -1,12 +1,14 @@
 """The one place where an architecture becomes a KAN or its linear twin."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypeVar, cast
 
 import torch
 
 from kanopy.bases import Basis
 from kanopy.nn.linear import KANLinear
 
+_Module = TypeVar("_Module", bound=torch.nn.Module)
 LINEAR = "linear"
 BasisChoice = Basis | str | None  # a basis, "linear", or None for the default splines
 
@@ -33,3 +35,8 @@ def basis_of(layer: torch.nn.Module) -> Any:
 def settings_of(module: torch.nn.Module, names: str, **others: Any) -> dict[str, Any]:
     """A `config`, from the attributes that `names` lists."""
     return {name: getattr(module, name) for name in names.split()} | others
+
+
+def module_list(modules: Iterable[_Module]) -> list[_Module]:
+    """A `ModuleList`, whose items keep their type for a type checker."""
+    return cast(list[_Module], torch.nn.ModuleList(modules))

@@ -32,14 +32,10 @@ class _Recurrent(torch.nn.Module):
     ) -> None:
         """The arguments, inputs and outputs are those of the torch twin, which `basis="linear"` gives exactly."""
         super().__init__()
-        self.input_size, self.hidden_size = (
-            whole_number("input_size", input_size),
-            whole_number("hidden_size", hidden_size),
-        )
-        self.num_layers, self.dropout = (
-            whole_number("num_layers", num_layers, 1, MAX_LAYERS),
-            share("dropout", dropout),
-        )
+        self.input_size = whole_number("input_size", input_size)
+        self.hidden_size = whole_number("hidden_size", hidden_size)
+        self.num_layers = whole_number("num_layers", num_layers, 1, MAX_LAYERS)
+        self.dropout = share("dropout", dropout)
         self.bias, self.batch_first, self.bidirectional = bias, batch_first, bidirectional
         directions, options = 1 + bidirectional, {"device": device, "dtype": dtype}
         widths = [input_size] * directions + [hidden_size * directions] * directions * (num_layers - 1)
@@ -148,6 +144,6 @@ class KANLSTM(_Recurrent):
     gates, states = 4, 2
 
     def step(self, of_input: Tensor, of_hidden: Tensor, state: State) -> State:
-        admit, keep, new, show = (of_input + of_hidden).chunk(4, 1)
-        cell = torch.addcmul(keep.sigmoid() * state[1], admit.sigmoid(), new.tanh())
-        return show.sigmoid() * cell.tanh(), cell
+        input_gate, forget_gate, new, output_gate = (of_input + of_hidden).chunk(4, 1)
+        cell = torch.addcmul(forget_gate.sigmoid() * state[1], input_gate.sigmoid(), new.tanh())
+        return output_gate.sigmoid() * cell.tanh(), cell

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from kanopy.nn.attention import KANMultiheadAttention, KeyValueCache
-from kanopy.nn.projection import LINEAR, BasisChoice, activation_for, basis_of, projection, settings_of
+from kanopy.nn.projection import LINEAR, BasisChoice, activation_for, basis_of, module_list, projection, settings_of
 
 
 def sinusoidal_positions(positions: Tensor, width: int) -> Tensor:
@@ -38,7 +38,7 @@ class _Block(torch.nn.Module):
         super().__init__()
         self.d_model, self.nhead, self.dim_feedforward, self.dropout = d_model, nhead, dim_feedforward, dropout
         options: dict[str, Any] = {"device": device, "dtype": dtype}
-        self.attention: Any = torch.nn.ModuleList(
+        self.attention = module_list(
             KANMultiheadAttention(d_model, nhead, dropout, basis=attention_basis, batch_first=True, **options)
             for _ in range(self.attentions)
         )

@@ -2,5 +2,3 @@
 
 from kanopy.pages.figures import COLOURS, data_uri, page_style, shortened, small_axes
 from kanopy.pages.rendering import render
-
-__all__ = ["COLOURS", "data_uri", "page_style", "render", "shortened", "small_axes"]

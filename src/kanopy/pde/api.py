@@ -115,17 +115,17 @@ def _solution(solver: Solver, status: str, tolerance: float) -> Solution:
 
     end, behind = solver.behind if solver.behind and not solver.is_whole else (None, None)
     trials = [behind] if behind else filter(None, [solver.best and solver.best[1], solver.trial])
-    residual, trial, blocks = min(map(judged, trials), key=lambda each: each[0])
+    residual, trial, blocks = min(map(judged, trials), key=lambda pair: pair[0])
     squares: dict[str, list[float]] = {}
     for block in blocks:
-        for equation, each in zip(block.constraint.equations, residuals(trial, block) ** 2 @ block.shares, strict=True):
-            squares.setdefault(f"{block.constraint.label}: {equation.text}", []).append(each)
+        for equation, mean in zip(block.constraint.equations, residuals(trial, block) ** 2 @ block.shares, strict=True):
+            squares.setdefault(f"{block.constraint.label}: {equation.text}", []).append(mean)
     notes, problem = doubts(trial.problem), trial.problem
     if not solver.is_whole:
         end = problem.domain.low[0] if end is None else end
         notes.append(f"It got only as far as {problem.variables[0]} = {end:.4g}, and gives NaN from there on.")
     measured = solver.collocation.measured()
-    errors = [residuals(trial, each)[0] * each.sizes for each in measured]
+    errors = [residuals(trial, measured_block)[0] * measured_block.sizes for measured_block in measured]
     # These points are new, so they may put the residual a little above a tolerance that the last stage met.
     slack = 3 if solver.stages and solver.stages[-1].residual < tolerance else 1
     if solver.is_whole and residual < tolerance * slack:

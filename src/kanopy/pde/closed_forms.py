@@ -42,37 +42,37 @@ def closed_forms(solution: Solution, time_limit: float, seed: int) -> list[Disco
         if np.abs(values).max() < _BLUR * solution.residual * solution.model.output_scale.abs().min():
             yield [tidy(sympy.Integer(0), x, 0 * y, names, seed) for y in values.T]
         if (named := _named(solution)) is not None:
-            yield [tidy(each, x, y, names, seed) for each, y in zip(named, values.T, strict=True)]
+            yield [tidy(law, x, y, names, seed) for law, y in zip(named, values.T, strict=True)]
         for share in _SHARES:
             seconds = share * max(time_limit - (time.perf_counter() - start), 0) / len(problem.unknowns)
             found = [discover(x, y, names=names, time_limit=seconds, progress=False, seed=seed) for y in blurred.T]
             yield found
-            if all(each.status != "out of time" for each in found):
+            if all(law.status != "out of time" for law in found):
                 break
 
     results = []
     for found in searches():
         misfit = _misfit(trial, blocks, found)
         if _EXACT < misfit < _NEAR and not problem.data:
-            found, misfit = min((found, misfit), *_polished(solution, blocks, found, seed), key=lambda each: each[1])
+            found, misfit = min((found, misfit), *_polished(solution, blocks, found, seed), key=lambda pair: pair[1])
         results.append((misfit, found))
         if misfit < _EXACT:
             break
-    misfit, found = min(results, key=lambda each: each[0])
+    misfit, found = min(results, key=lambda pair: pair[0])
     is_exact = misfit < _EXACT and solution.residual < _ROUGH
-    errors = [float(np.sqrt(np.mean((each.predict(x) - y) ** 2))) for each, y in zip(found, values.T, strict=True)]
+    errors = [float(np.sqrt(np.mean((law.predict(x) - y) ** 2))) for law, y in zip(found, values.T, strict=True)]
     seconds = time.perf_counter() - start
-    found = [_simplified(each) for each in found] if is_exact else found
+    found = [_simplified(law) for law in found] if is_exact else found
     return [
         replace(
-            each,
+            law,
             exact=is_exact,
             error=error,
             relative_error=error / (y.std() or 1),
             outliers=[],
             seconds=seconds,
         )
-        for each, error, y in zip(found, errors, values.T, strict=True)
+        for law, error, y in zip(found, errors, values.T, strict=True)
     ]
 
 
@@ -98,12 +98,12 @@ def _polished(
     """Solving again, from the formulas as a network, brings their constants to full precision."""
     problem, x = solution.problem, blocks[0].points.places[:_ROWS]
     try:
-        start = from_formula([each.expression for each in found], problem.variables)
+        start = from_formula([law.expression for law in found], problem.variables)
         problem = copy.copy(problem)
         problem.constants = solution.constants
         polished = solve(problem, start, tolerance=1e-15, time_limit=2, progress=False, seed=seed)
         values = polished.predict(x)
-        found = [tidy(each.expression, x, y, problem.variables, seed) for each, y in zip(found, values.T, strict=True)]
+        found = [tidy(law.expression, x, y, problem.variables, seed) for law, y in zip(found, values.T, strict=True)]
     except ValueError:  # it leaves a function's domain
         return
     yield found, _misfit(Trial(problem, solution.model, polished.constants), blocks, found)
@@ -116,7 +116,7 @@ def _misfit(trial: Trial, blocks: list[Block], found: list[Discovery]) -> float:
     symbols = [sympy.Symbol(name, real=True) for name in problem.variables]
 
     def at(places: Array, unknown: int, derivative: tuple[int, ...]) -> Array:
-        expression = reduce(sympy.diff, (symbols[each] for each in derivative), real(found[unknown].expression))
+        expression = reduce(sympy.diff, (symbols[index] for index in derivative), real(found[unknown].expression))
         if expression.has(sympy.DiracDelta, sympy.Derivative):  # a kink, which the equation does not allow
             return np.full(len(places), np.inf)
         return numeric([expression], problem.variables)(dict(zip(problem.variables, places.T, strict=True)))[0]

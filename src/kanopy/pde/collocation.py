@@ -32,10 +32,10 @@ class Collocation:
         return cells(self._trial.model, self._domain.low, self.high)
 
     def _block(self, constraint: Constraint, count: int, is_mesh: bool) -> Block:
-        ends = [each[[0, -1]] if is_mesh else each for each in self.cells()]
+        ends = [cell[[0, -1]] if is_mesh else cell for cell in self.cells()]
         parts = [self._domain.sample(region, count, self._generator, ends, is_mesh) for region in constraint.regions]
         in_turn = np.argsort(np.concatenate([np.arange(len(part.places)) for part in parts]), kind="stable")
-        points = Points(*(np.concatenate(each)[in_turn] for each in zip(*parts, strict=True)))
+        points = Points(*(np.concatenate(field)[in_turn] for field in zip(*parts, strict=True)))
         shares = np.ones(len(points.places))
         for end, values in zip(ends, points.places.T, strict=True):
             shares *= np.interp(values, (end[1:] + end[:-1]) / 2, np.diff(end) / np.diff(end).mean())
@@ -71,7 +71,7 @@ class Collocation:
         """The size of this derivative for a function of size one that makes about half a wave across the domain."""
         rates = 4 / (self.high - self._domain.low)
         return float(
-            np.prod([rates[self._domain.space].min() if each == NORMAL else rates[each] for each in term.derivative])
+            np.prod([rates[self._domain.space].min() if index == NORMAL else rates[index] for index in term.derivative])
         )
 
     @np.errstate(all="ignore")
@@ -79,7 +79,7 @@ class Collocation:
         """An equation's size is what its terms amount to, and at least what the weakest would for a smooth function."""
         values, equations = Evaluation(self._trial, block).values, block.constraint.equations
         slopes = [
-            {name: np.abs(np.nan_to_num(each, posinf=0, neginf=0)) for name, each in equation.slopes(values).items()}
+            {name: np.abs(np.nan_to_num(slope, posinf=0, neginf=0)) for name, slope in equation.slopes(values).items()}
             for equation in equations
         ]
         relief = np.ones(

@@ -47,7 +47,7 @@ def read_conditions(
             raise ValueError(
                 f"time has no part in 'boundary', and there is no other variable; use 't = {domain.low[0]:g}'"
             )
-        rest = [each for each in domain.boundary() if each not in named]
+        rest = [face for face in domain.boundary() if face not in named]
         if not rest:
             raise ValueError("the condition on 'boundary' holds nowhere, because every face has one of its own")
         constraints.append(_constraint(BOUNDARY, rest, given[BOUNDARY], domain, vocabulary))
@@ -55,7 +55,7 @@ def read_conditions(
 
 
 def _constraint(place: str, regions: list[Region], given: Any, domain: Domain, vocabulary: Vocabulary) -> Constraint:
-    equations = [read_equation(each, vocabulary, f"condition at {place!r},") for each in listed(given)]
+    equations = [read_equation(text, vocabulary, f"condition at {place!r},") for text in listed(given)]
     if not equations:
         raise ValueError(f"the list of conditions at {place!r} is empty")
     if not set(regions) <= set(domain.boundary()):
@@ -96,7 +96,7 @@ def _periodic(variable: int, equations: list[Equation], domain: Domain, vocabula
 
 def _region(place: Any, domain: Domain, vocabulary: Vocabulary) -> Region:
     """From "x = 0", "x = 0, y = 1", or the equation of a cut's edge."""
-    sides = [re.split("==?", each) for each in re.split(r",|\band\b", str(place))]
+    sides = [re.split("==?", equality) for equality in re.split(r",|\band\b", str(place))]
     if any(len(side) != 2 for side in sides):
         example = f"'{vocabulary.variables[0]} = {domain.low[0]:g}'"
         raise ValueError(f"a condition's place is 'boundary' or a face such as {example}, but got {place!r}")

@@ -59,7 +59,7 @@ def _widen(solver: Solver) -> bool:
 def _refine(solver: Solver) -> bool:
     grid, grids = solver.grid, solver.settings.grids
     if grids:
-        solver.grid = next((each for each in grids if each > grid), grid)
+        solver.grid = next((size for size in grids if size > grid), grid)
     elif layers := movable_layers(solver.trial.model):
         room = (MAX_WEIGHTS - weight_count(solver.trial.model)) // sum(layer.edge_count for layer in layers.values())
         solver.grid += max(0, min(max(2, round(_REFINEMENT * grid)), room))

@@ -31,9 +31,9 @@ def doubts(problem: Problem) -> list[str]:
     notes = []
     terms = {
         term
-        for each in problem.constraints()
-        if each.period is None
-        for equation in each.equations
+        for constraint in problem.constraints()
+        if constraint.period is None
+        for equation in constraint.equations
         for term in equation.terms.values()
     }
     for number, name in enumerate(problem.unknowns):
@@ -44,18 +44,18 @@ def doubts(problem: Problem) -> list[str]:
         if not _is_tied(problem, number):
             notes.append(f"No condition bears on {name}, so this is one solution of many.")
     return notes + [
-        f"There is no condition at {each}, so this may be one solution of many." for each in _open_sides(problem)
+        f"There is no condition at {side}, so this may be one solution of many." for side in _open_sides(problem)
     ]
 
 
 def _is_tied(problem: Problem, unknown: int) -> bool:
     """Whether it has a condition, shares an equation with another unknown, or needs neither for want of derivatives."""
-    if not any(highest_order(problem.equations, unknown, each) for each in range(len(problem.variables))):
+    if not any(highest_order(problem.equations, unknown, variable) for variable in range(len(problem.variables))):
         return True
     equations = (
-        (each.label, {term.unknown for term in eq.terms.values()})
-        for each in problem.constraints()
-        for eq in each.equations
+        (constraint.label, {term.unknown for term in eq.terms.values()})
+        for constraint in problem.constraints()
+        for eq in constraint.equations
     )
     return any(unknown in held and (len(held) > 1 or label != "inside") for label, held in equations)
 
@@ -65,13 +65,13 @@ def _open_sides(problem: Problem) -> Iterator[str]:
     domain, periodic = problem.domain, {condition.period for condition in problem.conditions}
     covered = {region for condition in problem.conditions for region in condition.regions}
     touched = {place for region in covered for place, _ in region.fixed}
-    touched |= set(domain.space if any(each.cut is not None for each in covered) else ())
-    for region in (each for each in domain.boundary() if each not in covered and len(problem.variables) > 1):
+    touched |= set(domain.space if any(face.cut is not None for face in covered) else ())
+    for region in (face for face in domain.boundary() if face not in covered and len(problem.variables) > 1):
         across = [region.fixed[0][0]] if region.fixed else domain.space
         order = max(
-            highest_order(problem.equations, unknown, each)
+            highest_order(problem.equations, unknown, variable)
             for unknown in range(len(problem.unknowns))
-            for each in across
+            for variable in across
         )
         if not periodic.issuperset(across) and (order > 1 or (order and touched.isdisjoint(across))):
             yield f"{problem.variables[across[0]]} = {region.fixed[0][1]:g}" if region.fixed else "the edge of where"

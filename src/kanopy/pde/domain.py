@@ -74,14 +74,14 @@ class Domain:
         ends = [
             checked_range(
                 f"the range of {name}",
-                [number(each, vocabulary) for each in pair] if isinstance(pair, list | tuple) else pair,
+                [number(end, vocabulary) for end in pair] if isinstance(pair, list | tuple) else pair,
             )
             for name, pair in ranges.items()
         ]
         self.low, self.high = np.array(ends).T
         self.space, self.cuts = (
             vocabulary.space,
-            [Cut(part, vocabulary) for each in where for part in _inequalities(each)],
+            [Cut(part, vocabulary) for text in where for part in _inequalities(text)],
         )
         self.time = vocabulary.variables.index(TIME) if TIME in vocabulary.variables else None
         if not self.has(Region()):
@@ -93,8 +93,8 @@ class Domain:
 
     def boundary(self) -> list[Region]:
         """The faces in space, and the edges of the cuts."""
-        faces = [Region(((each, float(ends[each])),)) for each in self.space for ends in (self.low, self.high)]
-        return list(filter(self.has, [*faces, *(Region(cut=each) for each in range(len(self.cuts)))]))
+        faces = [Region(((axis, float(ends[axis])),)) for axis in self.space for ends in (self.low, self.high)]
+        return list(filter(self.has, [*faces, *(Region(cut=index) for index in range(len(self.cuts)))]))
 
     def dimensions(self, region: Region) -> int:
         return len(self.low) - len(region.fixed) - (region.cut is not None)
@@ -118,7 +118,7 @@ class Domain:
         self, region: Region, count: int, generator: np.random.Generator, ends: list[Array], is_mesh: bool
     ) -> Points:
         fixed = dict(region.fixed)
-        free = [each for each in range(len(ends)) if each not in fixed]
+        free = [axis for axis in range(len(ends)) if axis not in fixed]
         shares = _unit_points(len(free), count, generator, is_mesh and region.cut is None)
         places = np.empty((len(shares), len(ends)))
         places[:, list(fixed)] = list(fixed.values())
@@ -151,7 +151,7 @@ def _crossings(cut: Cut, places: Array, generator: np.random.Generator) -> Array
     is_kept = cut.keeps(places)
     if is_kept.all() or not is_kept.any():
         return places[:0]
-    inside, outside = (generator.choice(places[each], len(places)) for each in (is_kept, ~is_kept))
+    inside, outside = (generator.choice(places[mask], len(places)) for mask in (is_kept, ~is_kept))
     for _ in range(_BISECTIONS):
         middle = (inside + outside) / 2
         is_kept = cut.keeps(middle)[:, None]

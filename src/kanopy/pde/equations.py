@@ -56,7 +56,7 @@ def numeric(expressions: Sequence[Any], names: Sequence[str]) -> Callable[[Value
     @np.errstate(all="ignore")
     def evaluate(values: Values) -> list[Array]:
         zeros = np.zeros(len(next(iter(values.values()))))
-        results = (np.asarray(each) for each in function(*(values[name] for name in names)))
+        results = (np.asarray(result) for result in function(*(values[name] for name in names)))
         return [
             zeros + (np.where(result.imag, np.nan, result.real) if np.iscomplexobj(result) else result)
             for result in results
@@ -135,21 +135,21 @@ def _from_text(text: str, vocabulary: Vocabulary) -> Any:
     left, *right = re.split("==?", text)
     if len(right) > 1:
         raise ValueError("it has several = signs; give a list of equations")
-    return parse(left, vocabulary) - sum(parse(each, vocabulary) for each in right)
+    return parse(left, vocabulary) - sum(parse(side, vocabulary) for side in right)
 
 
 def _from_sympy(given: Any, vocabulary: Vocabulary) -> Any:
     """u(x, t) and its `Derivative`s become the symbols u, u_x and so on."""
     expression = (given.lhs - given.rhs if isinstance(given, sympy.Eq) else given).doit()
     symbols = {}
-    for each in expression.atoms(sympy.Derivative, AppliedUndef):
-        call, taken = (each.expr, each.variables) if isinstance(each, sympy.Derivative) else (each, ())
+    for atom in expression.atoms(sympy.Derivative, AppliedUndef):
+        call, taken = (atom.expr, atom.variables) if isinstance(atom, sympy.Derivative) else (atom, ())
         if not isinstance(call, AppliedUndef) or not all(str(arg) in vocabulary.variables for arg in call.args):
-            raise ValueError(f"{each} is not an unknown of the plain variables, or a derivative of one")
+            raise ValueError(f"{atom} is not an unknown of the plain variables, or a derivative of one")
         if not (term := vocabulary.term(call.name)):
             raise ValueError(f"{call.name} is called like a function, but is no unknown")
         derivative = tuple(sorted(vocabulary.variables.index(str(variable)) for variable in taken))
-        symbols[each] = sympy.Symbol(vocabulary.name(Term(term.unknown, derivative)))
+        symbols[atom] = sympy.Symbol(vocabulary.name(Term(term.unknown, derivative)))
     return expression.xreplace(symbols)
 
 

@@ -24,7 +24,7 @@ def read_problem(path: str | PathLike[str], read_data: DataReader | None = None)
         for key in (key for key in given if key not in _KEYS):
             raise ValueError(f"{key!r} is none of the keys {', '.join(_KEYS)}")
         for table, key in (
-            (table, key) for table, each in given.items() if isinstance(each, dict) for key in each if key in _KEYS
+            (table, key) for table, value in given.items() if isinstance(value, dict) for key in value if key in _KEYS
         ):
             raise ValueError(f"{key} stands under [{table}]; move it above the first [section]")
         for key in (key for key in _KEYS[:2] if key not in given):

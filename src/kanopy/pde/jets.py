@@ -77,7 +77,7 @@ class _LayerPass:
     def _add_frozen(self, layer: EditedLayer) -> None:
         for (i, j), curve in zip(layer.frozen_pairs, layer.frozen, strict=True):
             x, place = self._x[:, [i]], torch.eye(layer.out_features).to(self._x)[j]
-            scales = {order: {name: each[:, [i]] for name, each in jet.items()} for order, jet in self._scales.items()}
+            scales = {order: {name: part[:, [i]] for name, part in jet.items()} for order, jet in self._scales.items()}
             self.sums[()] = self.sums[()] + curve(x) * place
             _add_curves(self.sums, curve, x, scales, place.mul)
 
@@ -93,9 +93,9 @@ class _LayerPass:
                     total = (slopes[-1] + 0 * x).sum()  # a line's slope no longer depends on x
                     slopes += torch.autograd.grad(total, x, create_graph=True)
             terms = [((), slopes[0])] + [
-                (name, slopes[order] * each[:, inputs])
+                (name, slopes[order] * part[:, inputs])
                 for order, jet in self._scales.items()
-                for name, each in jet.items()
+                for name, part in jet.items()
             ]
             for name, term in terms:
                 self.sums[name] = self.sums[name].index_add(1, torch.tensor(outputs, device=x.device), term)
@@ -147,10 +147,12 @@ class Jets:
     """One pass through a network. `outputs` holds the wanted derivatives and all lower ones, in the user's units."""
 
     def __init__(self, model: KAN, points: Tensor, derivatives: Collection[Derivative]) -> None:
-        wanted = sorted({part for each in ((), *derivatives) for part, _ in _splits(each)})
+        wanted = sorted({part for wanted_derivative in ((), *derivatives) for part, _ in _splits(wanted_derivative)})
         slopes, sources = torch.diag(1 / model.input_scale), model.sources(0)
         x = ((points - model.input_shift) / model.input_scale)[:, sources].requires_grad_(torch.is_grad_enabled())
-        nodes: Jet = {(): x} | {each: slopes[each[0], sources].expand_as(x) for each in wanted if len(each) == 1}
+        nodes: Jet = {(): x} | {
+            derivative: slopes[derivative[0], sources].expand_as(x) for derivative in wanted if len(derivative) == 1
+        }
         self._passes = []
         for index, layer in enumerate(model.layers):
             self._passes.append(_LayerPass(layer, nodes, wanted))

@@ -15,7 +15,7 @@ _EVEN_SHARE = 0.03  # of the knots, so that no stretch goes without
 
 def cells(model: KAN, low: Array, high: Array) -> list[Array]:
     """For each variable, the ends of the first layer's cells from `low` to `high`, in the user's units."""
-    basis, ends = model.layers[0].basis, [np.array(each) for each in zip(low, high, strict=True)]
+    basis, ends = model.layers[0].basis, [np.array(span) for span in zip(low, high, strict=True)]
     if isinstance(basis, GridBasis):
         for place, knots in zip(model.sources(0), _knots(basis, len(model.sources(0))), strict=True):
             knots, slack = (

@@ -18,7 +18,7 @@ _ROWS_AT_ONCE = 8192
 def residuals(trial: Trial, block: Block) -> Array:
     """(equations, rows), in units of each equation's size."""
     return (
-        np.concatenate([Evaluation(trial, each).residuals() for each in block.chunks(_ROWS_AT_ONCE)], 1)
+        np.concatenate([Evaluation(trial, chunk).residuals() for chunk in block.chunks(_ROWS_AT_ONCE)], 1)
         * block.scales
         / block.sizes[:, None]
     )
@@ -58,7 +58,7 @@ class _Linearised(NormalEquations):
     def __init__(self, task: LeastSquares) -> None:
         self._task, model = task, task.trial.model
         # A basis's own parameters, such as the ends of ReLU bumps, stay as they are.
-        weights = [each for name, each in model.named_parameters() if ".basis." not in name]
+        weights = [parameter for name, parameter in model.named_parameters() if ".basis." not in name]
         super().__init__([task.trial.scaled_constants, *weights], task.rows, model.layers[0].backend, keeps_all=True)
 
     @torch.enable_grad()
@@ -73,6 +73,6 @@ class _Linearised(NormalEquations):
                 jacobian[:, self.size] = self._task.trial.tensor(residual * weights)
         yield self.buffer
 
-    def bend(self, move: Tensor) -> Tensor:
+    def second_order(self, move: Tensor) -> Tensor:
         jacobian, start = self.buffer[:, : self.size], self.buffer[:, self.size]
         return (self._task.trial.tensor(self._task.last_scored) - start - jacobian @ move) @ jacobian

@@ -65,7 +65,7 @@ class Problem:
         self.constants, self.parameters = _numbers(constants), _numbers(parameters or {})
         self.vocabulary = Vocabulary(self.variables, self.unknowns, self.constants, self.parameters)
         self.domain = Domain(domain, [] if where is None else listed(where), self.vocabulary)
-        self.equations = [read_equation(each, self.vocabulary, "equation") for each in listed(equations)]
+        self.equations = [read_equation(text, self.vocabulary, "equation") for text in listed(equations)]
         check_no_normal(self.equations, "only conditions on a boundary can")
         self.conditions = read_conditions(conditions, self.equations, self.domain, self.vocabulary)
         self.data = None if data is None else self._read_data(data)
@@ -89,7 +89,10 @@ class Problem:
     def orders(self) -> list[int]:
         """Of every derivative that is used."""
         return [
-            len(term.derivative) for each in self.constraints() for eq in each.equations for term in eq.terms.values()
+            len(term.derivative)
+            for constraint in self.constraints()
+            for eq in constraint.equations
+            for term in eq.terms.values()
         ]
 
     def as_points(self, name: str, points: Any) -> Array:
@@ -131,7 +134,9 @@ class Problem:
         used = {term.unknown for equation in self.equations for term in equation.terms.values()}
         for name in (name for number, name in enumerate(self.unknowns) if number not in used):
             raise ValueError(f"the unknown {name} stands in no equation")
-        names = {name for each in self.constraints() for equation in each.equations for name in equation.names}
+        names = {
+            name for constraint in self.constraints() for equation in constraint.equations for name in equation.names
+        }
         for name in (name for name in self.constants if name not in names):
             raise ValueError(f"the constant {name} stands in no equation or condition")
 

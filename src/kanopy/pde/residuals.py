@@ -86,7 +86,7 @@ class Block:
 
 def plain_derivatives(term: Term, normals: Array) -> list[tuple[Derivative, Any]]:
     """A term as plain derivatives, each with its factor."""
-    plain, count = tuple(each for each in term.derivative if each != NORMAL), term.derivative.count(NORMAL)
+    plain, count = tuple(axis for axis in term.derivative if axis != NORMAL), term.derivative.count(NORMAL)
     axes = np.flatnonzero(normals.any(0)).tolist() if count else []
     return [
         (tuple(sorted((*plain, *taken))), normals[:, list(taken)].prod(1) if count else 1.0)
@@ -103,7 +103,9 @@ class Evaluation:
         terms = {name: term for equation in constraint.equations for name, term in equation.terms.items()}
         self._parts = {name: (term.unknown, plain_derivatives(term, normals)) for name, term in terms.items()}
         derivatives = {derivative for _, parts in self._parts.values() for derivative, _ in parts}
-        self._sides = [(sign, Jets(trial.model, trial.tensor(each), derivatives)) for sign, each in block.sides(domain)]
+        self._sides = [
+            (sign, Jets(trial.model, trial.tensor(places), derivatives)) for sign, places in block.sides(domain)
+        ]
         self.values = trial.known_values(places)
         for name, (unknown, parts) in self._parts.items():
             self.values[name] = sum(

@@ -32,7 +32,7 @@ class Settings:
 
 
 def grids_of(model: KAN) -> list[int]:
-    return [each.basis.size - each.basis.degree for each in movable_layers(model).values()]
+    return [layer.basis.size - layer.basis.degree for layer in movable_layers(model).values()]
 
 
 def weight_count(model: KAN) -> int:
@@ -67,7 +67,9 @@ class Solver:
         settings, weights = self.settings, weight_count(self.trial.model)
         count = _POINTS_A_WEIGHT * weights // len(self.trial.problem.equations) + (100 if self.is_ordinary else 500)
         blocks = (self.collocation.on_mesh if settings.is_mesh else self.collocation.adaptive)(settings.points or count)
-        blocks += [replace(each, sizes=each.sizes / self._data_weight) for each in self._measured]
+        blocks += [
+            replace(measurements, sizes=measurements.sizes / self._data_weight) for measurements in self._measured
+        ]
         task, losses = LeastSquares(self.trial, blocks, self._smoothing), [math.inf]
         begin_stage(task, task.score())
         for step in LevenbergMarquardt(_STEPS, 0).run(task, True):

@@ -19,7 +19,7 @@ def _grid(problem: Problem, counts: list[int], share: float = 0.5) -> Array:
     ends = zip(problem.domain.low, problem.domain.high, counts, strict=True)
     lines = [np.linspace(low, high, count) if count > 1 else [low + share * (high - low)] for low, high, count in ends]
     varied = [place for place, count in enumerate(counts) if count > 1]
-    grids = dict(zip(varied, np.meshgrid(*(lines[each] for each in varied), indexing="ij"), strict=True))
+    grids = dict(zip(varied, np.meshgrid(*(lines[axis] for axis in varied), indexing="ij"), strict=True))
     return np.stack(np.broadcast_arrays(*(grids.get(place, line[0]) for place, line in enumerate(lines))), -1)
 
 
@@ -57,26 +57,26 @@ def _figure(solution: Solution, function: Any, titles: list[str]) -> Figure:
     shown = sorted([*([] if time is None else [time]), *problem.domain.space][:2])
 
     def sliced(count: int, share: float) -> Array:
-        return _grid(problem, [count if each in shown else 1 for each in range(len(problem.variables))], share)
+        return _grid(problem, [count if axis in shown else 1 for axis in range(len(problem.variables))], share)
 
-    share = max((0.5, 0.25, 0.75, 0.125), key=lambda each: _variation(solution, sliced(20, each)))
+    share = max((0.5, 0.25, 0.75, 0.125), key=lambda fraction: _variation(solution, sliced(20, fraction)))
     grid = sliced(_PIXELS if shown[1:] else 4 * _LINE_POINTS, share)
     points = grid.reshape(-1, grid.shape[-1])
     values = np.where(problem.domain.contains(points)[:, None], function(points), np.nan).reshape(*grid.shape[:-1], -1)
     columns = min(len(titles), 3)
     figure = Figure((5.6 * columns, 4.2 * -(-len(titles) // columns)), layout="constrained")
-    for number, (title, each) in enumerate(zip(titles, np.moveaxis(values, -1, 0), strict=True)):
+    for number, (title, panel) in enumerate(zip(titles, np.moveaxis(values, -1, 0), strict=True)):
         axes = figure.add_subplot(-(-len(titles) // columns), columns, number + 1, xlabel=problem.variables[shown[0]])
         axes.set_title(title, parse_math=False, size=10)
         if shown[1:]:
             colours: Any = (
-                {"cmap": "RdBu_r", "norm": CenteredNorm()} if (each < 0).mean() > 0.1 < (each > 0).mean() else {}
+                {"cmap": "RdBu_r", "norm": CenteredNorm()} if (panel < 0).mean() > 0.1 < (panel > 0).mean() else {}
             )
-            figure.colorbar(axes.pcolormesh(*(grid[..., place] for place in shown), each, **colours))
+            figure.colorbar(axes.pcolormesh(*(grid[..., place] for place in shown), panel, **colours))
             axes.set_ylabel(problem.variables[shown[1]])
             axes.set_aspect("equal" if problem.domain.cuts and time is None else "auto")
         else:
-            axes.plot(points[:, 0], each)
+            axes.plot(points[:, 0], panel)
     held = [f"{name} = {points[0, place]:g}" for place, name in enumerate(problem.variables) if place not in shown]
     captions = [f"at {', '.join(held[:6])}"] * bool(held) + ["not converged"] * (not solution.converged)
     figure.suptitle("; ".join(captions), size=10)

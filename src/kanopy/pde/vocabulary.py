@@ -42,12 +42,12 @@ class Vocabulary:
         for number, unknown in enumerate(self.unknowns):
             if match := re.fullmatch(f"{unknown}(?:_((?:{self._direction})+))?", name):
                 derivative = tuple(
-                    sorted(self._directions[each] for each in re.findall(self._direction, match[1] or ""))
+                    sorted(self._directions[letter] for letter in re.findall(self._direction, match[1] or ""))
                 )
                 if len(derivative) > MAX_ORDER:
                     raise ValueError(f"{name} is a derivative of order {len(derivative)}; the limit is {MAX_ORDER}")
                 return Term(number, derivative)
-        guess = "".join(f" (perhaps {each}?)" for each in get_close_matches(name, self.names, 1, 0.7))
+        guess = "".join(f" (perhaps {similar}?)" for similar in get_close_matches(name, self.names, 1, 0.7))
         example = self.name(Term(0, (0, 0)))
         raise ValueError(
             f"{name!r} is unknown{guess}. The variables are {', '.join(self.variables)} and the unknowns "
@@ -56,7 +56,7 @@ class Vocabulary:
         )
 
     def name(self, term: Term) -> str:
-        directions = "".join("n" if each == NORMAL else self.variables[each] for each in term.derivative)
+        directions = "".join("n" if axis == NORMAL else self.variables[axis] for axis in term.derivative)
         return self.unknowns[term.unknown] + ("_" + directions if directions else "")
 
     def laplacian(self, symbol: Any) -> Any:
@@ -67,5 +67,5 @@ class Vocabulary:
             raise ValueError(f"laplacian takes an unknown of a problem in space, but got {symbol}")
         if curved := {"r", "rho", "theta", "phi"}.intersection(self.variables):
             raise ValueError(f"laplacian is Cartesian, which {min(curved)} does not seem to be; write its terms out")
-        names = (self.name(term._replace(derivative=(*term.derivative, each, each))) for each in self.space)
+        names = (self.name(term._replace(derivative=(*term.derivative, axis, axis))) for axis in self.space)
         return sympy.Add(*map(sympy.Symbol, names))

@@ -1,5 +1,3 @@
 """Figures of networks and their curves."""
 
 from kanopy.plots.network import plot
-
-__all__ = ["plot"]

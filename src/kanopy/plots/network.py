@@ -79,21 +79,16 @@ class _View:
     """What is drawn: the nodes that score highest, and the edges among them."""
 
     def __init__(self, model: KAN, x: torch.Tensor, names: Any, output_names: Any) -> None:
-        self.model, self.values, self.parts = (
-            model,
-            node_values(model, x),
-            [LayerParts.of(layer) for layer in model.layers],
-        )
+        self.model, self.values, self.parts = model, node_values(model, x), list(map(LayerParts.of, model.layers))
         scores: Attribution = attribute(model, x)
         ranked = [np.argsort(-node, kind="stable")[:_MOST_NODES].tolist() for node in scores.nodes]
         self.shown = [sorted(nodes) for nodes in ranked]
         inputs, *hidden, outputs = model.widths
+        usual = ["y"] if outputs == 1 else [f"y{n + 1}" for n in range(outputs)]
         labels = [
             distinct_names("names", names, inputs) or model.input_names or default_names(inputs),
             *([f"node {depth},{n}" for n in range(width)] for depth, width in enumerate(hidden, 1)),
-            distinct_names("output_names", output_names, outputs)
-            or model.output_names
-            or (["y"] if outputs == 1 else [f"y{n + 1}" for n in range(outputs)]),
+            distinct_names("output_names", output_names, outputs) or model.output_names or usual,
         ]
         self.labels = [[label if len(label) <= 28 else label[:27] + "…" for label in depth] for depth in labels]
         self.scores: dict[Key, float] = {}
@@ -139,13 +134,8 @@ def _draw_edges(axes: Axes, view: _View, layout: Layout) -> None:
         if name:
             style: dict[str, Any] = {"color": NAMED_COLOUR, "size": 8, "va": "top", "parse_math": False, "zorder": 5}
             high_left = heights[: _POINTS // 3].max() > heights[-_POINTS // 3 :].max()
-            axes.text(
-                centre[0] + (0.46 if high_left else -0.46),
-                centre[1] + 0.47,
-                name,
-                ha="right" if high_left else "left",
-                **style,
-            )
+            across, side = (0.46, "right") if high_left else (-0.46, "left")
+            axes.text(centre[0] + across, centre[1] + 0.47, name, ha=side, **style)
     boxes = [_SQUARE + centre for centre in layout.boxes.values()]
     axes.add_collection(LineCollection(wires, colors=wire_colours, linewidths=1.2, zorder=1), autolim=False)
     axes.add_collection(PolyCollection(boxes, facecolors="white", edgecolors=colours, linewidths=0.6, zorder=2), False)
@@ -154,15 +144,9 @@ def _draw_edges(axes: Axes, view: _View, layout: Layout) -> None:
 
 def _draw_nodes(axes: Axes, view: _View, layout: Layout) -> None:
     def discs(centres: list[Any], size: float) -> None:
-        style: dict[str, Any] = {
-            "facecolors": "white",
-            "edgecolors": "black",
-            "offset_transform": axes.transData,
-            "zorder": 4,
-        }
-        axes.add_collection(
-            EllipseCollection(size, size, 0, units="xy", offsets=np.reshape(centres, (-1, 2)), **style), False
-        )
+        style: dict[str, Any] = {"facecolors": "white", "edgecolors": "black", "offset_transform": axes.transData}
+        offsets = np.reshape(centres, (-1, 2))
+        axes.add_collection(EllipseCollection(size, size, 0, units="xy", offsets=offsets, zorder=4, **style), False)
 
     axes.add_collection(LineCollection(layout.factors, colors="black", linewidths=1), autolim=False)
     if layout.factors:
@@ -173,14 +157,8 @@ def _draw_nodes(axes: Axes, view: _View, layout: Layout) -> None:
     for depth, nodes in enumerate(layout.nodes):
         for node, (x, y) in nodes.items():
             is_product = depth and len(view.model.sums_of_nodes(depth - 1)[node]) > 1
-            axes.text(
-                x,
-                y,
-                "\N{MULTIPLICATION SIGN}" if is_product else str(node),
-                ha="center",
-                size=7 + 4 * is_product,
-                **text,
-            )
+            mark = "\N{MULTIPLICATION SIGN}" if is_product else str(node)
+            axes.text(x, y, mark, ha="center", size=7 + 4 * is_product, **text)
             if depth == 0:
                 axes.text(x - 0.35, y, view.labels[0][node], ha="right", **text)
             elif depth == len(view.parts) and layout.ends_downwards:

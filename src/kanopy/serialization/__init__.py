@@ -1,5 +1,3 @@
 """Models as files: which classes a file may name, and how they are rebuilt."""
 
 from kanopy.serialization.models import load, load_with, save
-
-__all__ = ["load", "load_with", "save"]

@@ -5,17 +5,3 @@ from kanopy.symbolic.formulas import checked_expression, formula, to_latex, to_n
 from kanopy.symbolic.laws import from_formula
 from kanopy.symbolic.naming import fix_symbolic, suggest_symbolic
 from kanopy.symbolic.structure import separability, symmetry
-
-__all__ = [
-    "auto_symbolic",
-    "checked_expression",
-    "fix_symbolic",
-    "formula",
-    "from_formula",
-    "separability",
-    "suggest_symbolic",
-    "symmetry",
-    "to_latex",
-    "to_numpy",
-    "to_text",
-]

@@ -30,7 +30,7 @@ _TRIAL_STEPS = 12
 _CANDIDATES = 3  # for an edge, while others are still curves that can make up for a wrong one
 _ALTERNATIVES = 5  # once all are named
 _MOST_ROUNDS, _MOST_SWAPS = 12, 80
-_PRICE = 0.03  # of a unit of size, in the logarithm of the error
+_COMPLEXITY_PENALTY = 0.03  # of a unit of size, in the logarithm of the error
 
 
 class _Trial(NamedTuple):
@@ -92,7 +92,7 @@ class _Search:
         edited = (layer.named.functions.values() for layer in model.layers if isinstance(layer, EditedLayer))
         size = sum(function.size for functions in edited for function in functions)
         error = math.sqrt(loss + 1e-26 * model.output_scale.square().mean().item() + 1e-300)
-        return _Trial(math.log(error) + _PRICE * size, model)
+        return _Trial(math.log(error) + _COMPLEXITY_PENALTY * size, model)
 
     def name_all(self, model: KAN) -> _Trial:
         """The clearest edges go first, and the curves that are left adapt to each choice."""
@@ -108,7 +108,7 @@ class _Search:
             for rank in range(min(map(len, options.values()))):
                 trials.append(self._refit(model, {place: found[rank] for place, found in options.items()}))
                 # The order of the matches already weighs simplicity, so a later one must do clearly better.
-                best = min(enumerate(trials), key=lambda each: each[1].cost + 0.3 * bool(each[0]))[1]
+                best = min(trials, key=lambda trial: trial.cost + 0.3 * (trial is not trials[0]))
                 if math.isfinite(best.cost) and (at_once > 1 or len(trials) >= _CANDIDATES):
                     break
             if not trials or not math.isfinite(best.cost):
@@ -132,6 +132,6 @@ class _Search:
                     if (swaps := swaps + 1) > _MOST_SWAPS:
                         return best
                     trial = self._refit(start, {place: match})
-                    if trial.cost < best.cost - _PRICE / 3:
+                    if trial.cost < best.cost - _COMPLEXITY_PENALTY / 3:
                         best, is_improved = trial, True
         return best

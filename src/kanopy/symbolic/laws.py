@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import product
 from typing import Any, NamedTuple
 
 import sympy
@@ -39,10 +40,8 @@ def from_formula(
     9.0
     """
     functions = list(functions)
-    outputs = [
-        _expression(output, functions, names or ())
-        for output in (formula if isinstance(formula, list | tuple) else [formula])
-    ]
+    given = formula if isinstance(formula, list | tuple) else [formula]
+    outputs = [_expression(output, functions, names or ()) for output in given]
     if not outputs:
         raise ValueError("formula is an empty list")
     inputs = _input_names({symbol.name for output in outputs for symbol in output.free_symbols}, names)
@@ -89,7 +88,7 @@ def _affine(expression: Any) -> tuple[float, float, Any]:
 class _Term(NamedTuple):
     function: Function
     constants: list[float]
-    inner: Any
+    inner: sympy.Expr
 
 
 class _Sum(NamedTuple):
@@ -127,18 +126,13 @@ class _Circuit:
         if power < 0:
             return LIBRARY["1/x"], expression.base ** int(-power), []
         half = expression.base ** int(power // 2)
-        return (
-            (LIBRARY["x"], sympy.Mul(half**2, expression.base, evaluate=False), [])
-            if power % 2
-            else (LIBRARY["x^2"], half, [])
-        )
+        if power % 2:
+            return LIBRARY["x"], sympy.Mul(half**2, expression.base, evaluate=False), []
+        return LIBRARY["x^2"], half, []
 
     def _sum(self, expression: Any) -> _Sum:
-        bias, rest = (
-            expression.as_independent(*expression.free_symbols, as_Add=True)
-            if expression.free_symbols
-            else (expression, 0)
-        )
+        symbols = expression.free_symbols
+        bias, rest = expression.as_independent(*symbols, as_Add=True) if symbols else (expression, 0)
         terms = []
         for term in sympy.Add.make_args(rest) if rest != 0 else ():
             c, core = term.as_independent(*term.free_symbols, as_Add=False)
@@ -175,13 +169,10 @@ class _Circuit:
         edges: list[dict[tuple[int, int], _Term]] = []
         for index, nodes in enumerate(layers):
             places = {key: place for place, (key, _) in enumerate(layers[index - 1])}
-            edges.append(
-                {
-                    (places[source] if index else self._inputs.index(source[0].name), j): term
-                    for j, total in enumerate(total for _, sums in nodes for total in sums)
-                    for source, term in zip(_sources(total), total.terms, strict=True)
-                }
-            )
+            edges.append({})
+            for j, total in enumerate(total for _, sums in nodes for total in sums):
+                for source, term in zip(_sources(total), total.terms, strict=True):
+                    edges[-1][places[source] if index else self._inputs.index(source[0].name), j] = term
         return _assemble(len(self._inputs), [[sums for _, sums in nodes] for nodes in layers], edges, options)
 
 
@@ -199,14 +190,10 @@ def _sources(total: _Sum) -> list[tuple[Any, int]]:
 def _assemble(inputs: int, layers: list[list[list[_Sum]]], edges: list[dict[Any, _Term]], options: Any) -> KAN:
     arities = [[len(node) for node in nodes if len(node) > 1] for nodes in layers]
     widths = [(len(nodes) - len(products), len(products)) for nodes, products in zip(layers, arities, strict=True)]
-    edits = [
-        [
-            (i, j, terms[i, j].function if (i, j) in terms else None)
-            for i in range(width)
-            for j in range(sum(map(len, nodes)))
-        ]
-        for width, nodes, terms in zip([inputs, *map(len, layers)], layers, edges, strict=False)
-    ]
+    edits = []
+    for width, nodes, terms in zip([inputs, *map(len, layers)], layers, edges, strict=False):
+        pairs = product(range(width), range(sum(map(len, nodes))))
+        edits.append([(*pair, terms[pair].function if pair in terms else None) for pair in pairs])
     model = KAN([inputs, *widths], seed=0, product_arity=sum(arities, []), edits=edits, **options)  # noqa: RUF017
     for layer, nodes, terms in zip(model.layers, layers, edges, strict=True):
         for parameter in layer.coefficients, layer.base_weight:

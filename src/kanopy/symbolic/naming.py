@@ -25,7 +25,7 @@ from kanopy.network import (
 from kanopy.symbolic.matching import POINTS, Match, match_curve
 
 _CURVE_ERROR = 2e-3  # a learned curve is seldom truer than this, so a closer fit earns little
-_PRICE = 0.25  # of a unit of size, in the logarithm of the error
+_COMPLEXITY_PENALTY = 0.25  # of a unit of size, in the logarithm of the error
 
 
 class Suggestion(NamedTuple):
@@ -57,10 +57,8 @@ def suggest_symbolic(
         top: how many to list, or None for all.
     """
     place = locate(model, edge)
-    matches, units = (
-        ranked_matches(model, place, _points(model, x, place), find_functions(functions)),
-        Units.at(model, place),
-    )
+    matches = ranked_matches(model, place, _points(model, x, place), find_functions(functions))
+    units = Units.at(model, place)
     return Suggestions(
         Suggestion(f.name, 1 - error**2, f.size, units.outer_constants(constants))
         for f, constants, error in matches[:top]
@@ -104,15 +102,13 @@ def ranked_matches(model: KAN, place: Place, values: Tensor, functions: Sequence
 
     def cost(match: Match) -> float:
         phase = abs(match.constants[0] * origin + match.constants[1]).item()  # settles a tie, as of sin and cos
-        return math.log(match.error + _CURVE_ERROR) + _PRICE * match.function.size + 1e-3 * math.tanh(phase)
+        penalty = _COMPLEXITY_PENALTY * match.function.size + 1e-3 * math.tanh(phase)
+        return math.log(match.error + _CURVE_ERROR) + penalty
 
     # A step outside the domain must stay possible to refuse, so rounding to the model's dtype may not take one.
     dtype = model.input_shift.dtype
-    return sorted(
-        (
-            match
-            for match in match_curve(points, curve.in_model_units(points), functions, origin)
-            if named_curve(match.function, match.constants.to(dtype), values.to(dtype)).isfinite().all()
-        ),
-        key=cost,
-    )
+
+    def is_finite(match: Match) -> bool:
+        return bool(named_curve(match.function, match.constants.to(dtype), values.to(dtype)).isfinite().all())
+
+    return sorted(filter(is_finite, match_curve(points, curve.in_model_units(points), functions, origin)), key=cost)

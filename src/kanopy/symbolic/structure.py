@@ -112,10 +112,8 @@ def symmetry(model: Any, x: Any, inputs: Sequence[int | str], tolerance: float =
     """
     (function, rows, others), tolerance = _probe(model, x, output), non_negative("tolerance", tolerance)
     names: list[Any] = getattr(model, "input_names", None) or column_names(x) or []
-    group = [
-        whole_number("inputs", names.index(given) if given in names else given, 0, rows.shape[1] - 1)
-        for given in inputs
-    ]
+    places = (names.index(given) if given in names else given for given in inputs)
+    group = [whole_number("inputs", place, 0, rows.shape[1] - 1) for place in places]
     if not 2 <= len(group) == len(set(group)):
         raise ValueError(f"inputs must number two or more different columns, but got {inputs!r}")
     values = rows[:, group].cpu().double()

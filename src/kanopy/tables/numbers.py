@@ -30,9 +30,8 @@ def amount(text: str) -> tuple[float, float, str]:
     if (found := _AMOUNT.fullmatch(text)) and not (found[6] and len(found[5]) < 3):  # 2- is a grade
         bracket, sign, currency, inner_sign, digits, last_sign, unit = found.groups("")
         factor, divisor = -1 if bracket or "-" in sign + inner_sign + last_sign else 1, 100 if unit == "%" else 1
-        unit = (
-            f"{currency.strip()} {re.sub('(?<=[cs]h)es$|(?<=[a-z]{2})s$', '', unit) if unit else ''}".strip()
-        )  # lbs are lb
+        singular = re.sub("(?<=[cs]h)es$|(?<=[a-z]{2})s$", "", unit)  # lbs are lb
+        unit = f"{currency.strip()} {singular}".strip()
         return factor * _value(digits, ".") / divisor, factor * _value(digits, ",") / divisor, unit
     if found := _CLOCK.fullmatch(text):
         days, hours, minutes, seconds = (float(field or 0) for field in found.groups()[:4])

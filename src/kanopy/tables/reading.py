@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from statistics import median, mode
-from typing import NamedTuple
 
 import pandas as pd
 from pandas.io.common import get_handle
@@ -23,25 +22,22 @@ _COMMENT = "#", "%", "//", "```"
 Rows = dict[int, list[str]]  # those that are not empty, by their number from 1
 
 
-class ReadOptions(NamedTuple):
-    """What settles a file that could be read in two ways. These are the commands' options of the same names."""
-
-    decimal: str | None = None
-    dates: str | None = None
-    encoding: str = "utf-8"
-    header_row: int | None = None
-    sheet: str | None = None
-    separator: str | None = None
-
-
-_DEFAULTS = ReadOptions()
-
-
 def read_table(
-    path: Path, expected: Sequence[str] = (), options: ReadOptions = _DEFAULTS, width: int | None = None
+    path: Path,
+    expected: Sequence[str] = (),
+    width: int | None = None,
+    *,
+    decimal: str | None = None,
+    dates: str | None = None,
+    encoding: str = "utf-8",
+    header_row: int | None = None,
+    sheet: str | None = None,
+    separator: str | None = None,
 ) -> Table:
-    """The `expected` names, or else the `width` that a model takes, help to find the header and the separator."""
-    decimal, dates, encoding, header_row, sheet, separator = options
+    """The `expected` names, or else the `width` that a model takes, help to find the header and the separator.
+
+    The keywords settle a file that could be read in two ways. They are the commands' options of the same names.
+    """
     wanted = set(map(bare_name, expected))
     if path.suffix.lower() in (".parquet", ".pq"):
         with _library_errors(path, "Parquet"):

@@ -5,5 +5,3 @@ The estimators, `evaluation` and `report` load scikit-learn, so they are importe
 
 from kanopy.tabular.features.encoding import Features
 from kanopy.tabular.predictors import Predictor, predict_table
-
-__all__ = ["Features", "Predictor", "predict_table"]

@@ -13,13 +13,12 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from kanopy.arrays import column_names, default_names
+from kanopy.arrays import Array, column_names, default_names
 from kanopy.checks import whole_number
 from kanopy.devices import float64_device
 from kanopy.interrupts import deferred_interrupts
 from kanopy.network import KAN, attribute, sample_rows
 from kanopy.tables.frames import in_pandas
-from kanopy.tables.numbers import Array
 from kanopy.tabular.features.encoding import Features
 from kanopy.tabular.features.learning import MAX_FEATURES, learn_features
 from kanopy.tabular.networks.ensemble import split
@@ -143,10 +142,8 @@ class KANEstimator(BaseEstimator):
         examples = Examples(x, targets, weights, outputs)
         if members == 1:
             network, self._ensemble = single_network(examples, hidden, grid, seed), (1, 0)
-            is_interrupted = (
-                train_single(network.to(float64_device(device)), examples, seed, bool(self.verbose)).status
-                == "interrupted"
-            )
+            history = train_single(network.to(float64_device(device)), examples, seed, bool(self.verbose))
+            is_interrupted = history.status == "interrupted"
         else:
             plan = Plan.for_table(examples, members, hidden, grid, steps)
             network, is_interrupted = train_ensemble(examples, plan, seed, bool(self.verbose), device)

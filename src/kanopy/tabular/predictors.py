@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import torch
 
+from kanopy.arrays import Array
 from kanopy.network import KAN
 from kanopy.tables.cells import Notation
 from kanopy.tables.columns import Kind, as_labels
-from kanopy.tables.numbers import Array, amount
+from kanopy.tables.numbers import amount
 from kanopy.tables.table import Table
 from kanopy.tabular.features.encoding import Features
 from kanopy.training import predict

@@ -6,10 +6,8 @@ from kanopy.checks import whole_number
 
 
 def chosen_sizes(width: int | None, layers: int | None, usual: tuple[int, int]) -> tuple[int, int]:
-    return (
-        usual[0] if width is None else whole_number("width", width),
-        usual[1] if layers is None else whole_number("layers", layers),
-    )
+    width, layers = usual[0] if width is None else width, usual[1] if layers is None else layers
+    return whole_number("width", width), whole_number("layers", layers)
 
 
 def rounds_for(epochs: int, rounds_an_epoch: float) -> int:

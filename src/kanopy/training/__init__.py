@@ -16,22 +16,3 @@ from kanopy.training.prediction import predict
 from kanopy.training.runtime.devices import find_device
 from kanopy.training.runtime.modes import in_mode
 from kanopy.training.runtime.seeding import seeded
-
-__all__ = [
-    "LBFGS",
-    "Adam",
-    "GivesJacobian",
-    "History",
-    "LevenbergMarquardt",
-    "NormalEquations",
-    "Score",
-    "Smoothing",
-    "TorchOptimizer",
-    "begin_stage",
-    "find_device",
-    "fit",
-    "in_mode",
-    "predict",
-    "seeded",
-    "status_bar",
-]

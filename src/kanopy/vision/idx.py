@@ -28,9 +28,8 @@ def read_part(folder: Path, part: str) -> tuple[NDArray[Any], NDArray[Any]] | No
         return None
     arrays = []
     for kind in "images", "labels":
-        found = {
-            file.name.removesuffix(".gz").replace(".", "-"): file for file in files if kind in file.name.lower()
-        }  # packed or not
+        chosen = (file for file in files if kind in file.name.lower())
+        found = {file.name.removesuffix(".gz").replace(".", "-"): file for file in chosen}  # packed or not
         if len(found) != 1:
             raise ValueError(f"{folder} must hold one IDX file of {part} {kind}, but has {sorted(found) or 'none'}")
         arrays.append(_read(found.popitem()[1]))

@@ -128,11 +128,8 @@ class ImageClassifier(nn.Module):
         self.classes, self.augment = [str(label) for label in classes], bool(augment)
         self.pixel_range = checked_range("pixel_range", pixel_range)
         self.jitter = Jitter() if augment else nn.Identity()
-        self.layers = nn.Sequential(
-            *ARCHITECTURES[architecture](
-                channels, (height, width), whole_number("the number of classes", len(classes), 2)
-            )
-        )
+        outputs = whole_number("the number of classes", len(classes), 2)
+        self.layers = nn.Sequential(*ARCHITECTURES[architecture](channels, (height, width), outputs))
 
     def forward(self, x: Tensor) -> Tensor:
         if x.shape[1:] != self.shape:

@@ -50,10 +50,8 @@ def read_pictures(paths: Sequence[Path], shape: Sequence[int]) -> NDArray[Any]:
             picture.draft(None, (2 * max(height, width),) * 2)  # a large JPEG decodes far quicker at a smaller size
             shown = ImageOps.exif_transpose(picture)
             if shown.mode.startswith("I"):  # 16-bit grey; fractions keep the detail of a dim one
-                shown, pixels = (
-                    Image.fromarray(np.asarray(shown, np.float32) / 257),
-                    pixels.astype(np.float32, copy=False),
-                )
+                shown = Image.fromarray(np.asarray(shown, np.float32) / 257)
+                pixels = pixels.astype(np.float32, copy=False)
             else:
                 shown = _opaque(shown).convert("L" if channels == 1 else "RGB")
             pixels[index] = np.atleast_3d(np.asarray(shown.resize((width, height), Image.Resampling.BILINEAR)))

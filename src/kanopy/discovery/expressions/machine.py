@@ -17,10 +17,10 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
+from kanopy.arrays import Array
 from kanopy.compat.numba import cached_njit
 from kanopy.discovery.expressions.primitives import FORMS, scalar_functions
 
-Array = NDArray[np.float64]
 Codes = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 

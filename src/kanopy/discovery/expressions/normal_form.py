@@ -85,13 +85,9 @@ class Normaliser:
 
     def _opens(self, term: Term, power: Number) -> bool:
         """Whether a power of this product is the product of the powers."""
-        return power == int(power) or (
-            term.coefficient > 0
-            and all(
-                kind == "exp" or (kind is INPUT and self._is_positive[inner]) or (len(term.factors) == 1 and own == 1)
-                for kind, inner, own in term.factors
-            )
-        )
+        is_lone = len(term.factors) == 1 and term.factors[0].power == 1
+        are_positive = (kind == "exp" or (kind is INPUT and self._is_positive[at]) for kind, at, _ in term.factors)
+        return power == int(power) or (term.coefficient > 0 and (is_lone or all(are_positive)))
 
     def _standardised(self, kind: str, argument: Sum, power: Number) -> tuple[float, str, Sum]:
         """A scale to take out of the function, and the function that is left."""

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kanopy.arrays import Array
 from kanopy.discovery.expressions import machine
-from kanopy.discovery.expressions.machine import EXPONENT, Array
+from kanopy.discovery.expressions.machine import EXPONENT
 from kanopy.discovery.expressions.normal_form import Normaliser
 from kanopy.discovery.expressions.programs import Program
 from kanopy.discovery.expressions.trees import Sum, Term, only_multiplies, size
@@ -92,8 +93,5 @@ class Sample:
             tree = self.normalise(program.present_tree()) or (Term(0.0),)
         except (ArithmeticError, ValueError):
             return None
-        return (
-            Candidate(max(error, self.exactness), size(tree), tree)
-            if self.allows_powers or only_multiplies(tree)
-            else None
-        )
+        is_allowed = self.allows_powers or only_multiplies(tree)
+        return Candidate(max(error, self.exactness), size(tree), tree) if is_allowed else None

@@ -68,11 +68,8 @@ def term_outline(term: Term) -> Any:
 
 def factor_outline(factor: Factor) -> Any:
     kind, argument, power = factor
-    return (
-        (0, argument, 0.1 if type(power) is float else power)
-        if kind is INPUT
-        else (1, kind, outline(argument), 0.1 if type(power) is float else power)
-    )
+    power = 0.1 if type(power) is float else power
+    return (0, argument, power) if kind is INPUT else (1, kind, outline(argument), power)
 
 
 def sum_at(tree: Sum, path: Path) -> Sum:

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from kanopy.discovery.expressions.machine import Array
+from kanopy.arrays import Array
 from kanopy.discovery.expressions.sample import Sample
 from kanopy.discovery.expressions.trees import GROUP, INPUT, Factor, Sum, Term, affine, alone, size
 
 Product = tuple[Factor, ...]
 _MONOMIALS = 1000  # at most
-_PRICE = 0.05  # of a unit of size in the logarithm of the error; each choice draws a multiple of it
+_COMPLEXITY_PENALTY = 0.05  # of a unit of size in the logarithm of the error; each choice draws a multiple of it
 
 
 class Pick(NamedTuple):
@@ -82,9 +82,8 @@ class Atoms:
                 row[column] = power
         rows = np.ones((len(products), len(x)))
         for column, (own, values) in enumerate(zip(exponents.T, x.T, strict=True)):
-            rows[own != 0] *= (values ** np.arange(-2 * is_positive[column], 5.0)[:, None])[
-                own[own != 0] + 2 * is_positive[column]
-            ]
+            lowest = -2 * is_positive[column]
+            rows[own != 0] *= (values ** np.arange(lowest, 5.0)[:, None])[own[own != 0] - lowest]
         self._generator = generator
         self.monomial_count = len(products)
 
@@ -123,7 +122,7 @@ class Atoms:
         self._matrix[~(abs(self._matrix) < 1e50).all(1)] = 0
         self._squares = self._matrix**2
         sizes = [size(alone(*monomial)) for monomial in self._products] + [size(wave[0]) + 5 for wave in self._waves]
-        self._markups = np.exp(2 * _PRICE * np.array(sizes))
+        self._penalties = np.exp(2 * _COMPLEXITY_PENALTY * np.array(sizes))
 
     def best(self, direction: Array, residuals: Array, basis: Array | None = None) -> list[Pick]:
         """The atoms that, times `direction`, best explain the residuals: two monomials, a curve and a wave.
@@ -138,12 +137,11 @@ class Atoms:
             moments, spare = products[0], lengths - np.einsum("ij,ij->j", products[1:], products[1:])
         coefficients = moments / (np.maximum(spare, 0) + 1e-9 * lengths + 1e-300)
         gains, plain, waves = coefficients * moments, len(self._products), len(self._waves)
-        gains[plain : plain + waves] += gains[
-            plain + waves :
-        ]  # about its argument's mean, a sine is nearly orthogonal to the cosine
+        # About its argument's mean, a sine is nearly orthogonal to the cosine.
+        gains[plain : plain + waves] += gains[plain + waves :]
         total = residuals @ residuals
         left = np.maximum(total - gains[: plain + waves], 1e-4 * total)
-        costs, chosen = np.nan_to_num(left * self._markups ** self._generator.uniform(1, 6), nan=np.inf), []
+        costs, chosen = np.nan_to_num(left * self._penalties ** self._generator.uniform(1, 6), nan=np.inf), []
         for start, end in (0, self.monomial_count), (self.monomial_count, plain), (plain, plain + waves):
             chosen += [start + costs[start:end].argmin()] if end > start else []
         chosen.append(left[: self.monomial_count].argmin())

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from kanopy.discovery.expressions.machine import Array
+from kanopy.arrays import Array
 from kanopy.discovery.expressions.programs import Program
 from kanopy.discovery.expressions.sample import Sample
 from kanopy.discovery.expressions.trees import GROUP, INPUT, Factor, Path, Sum, Term, alone, spliced, sum_at, with_sum
@@ -26,10 +26,7 @@ class Move(NamedTuple):
 
 def dense(factors: Product, is_positive: list[bool]) -> Product:
     """With a power, too small to matter, of every positive input."""
-    return (
-        *factors,
-        *(Factor(INPUT, column, 1e-9) for column, has_logarithm in enumerate(is_positive) if has_logarithm),
-    )
+    return *factors, *(Factor(INPUT, column, 1e-9) for column in np.flatnonzero(is_positive).tolist())
 
 
 class Neighbourhood:

@@ -29,10 +29,10 @@ class Search:
         pareto, idle = self.pareto, 0
         for round_number in count():
             for run in self._round(round_number):
-                whole, before = pareto.whole, pareto.description(pareto.best())
+                whole, before = pareto.whole, pareto.description_length(pareto.best())
                 yield from run
                 self.end_run()
-                is_better = pareto.whole is not whole or pareto.description(pareto.best()) < before - 2
+                is_better = pareto.whole is not whole or pareto.description_length(pareto.best()) < before - 2
                 idle = 0 if is_better else idle + 1
                 if pareto.is_exact() and idle >= (pareto.best().size - _SMALL) / 4:
                     return
@@ -42,7 +42,7 @@ class Search:
     def end_run(self) -> None:
         if self._in_progress:
             run, transform = self._in_progress
-            self.pareto.enter([transform.outer(candidate.tree) for candidate in front(run.found.values())])
+            self.pareto.add([transform.outer(candidate.tree) for candidate in front(run.found.values())])
             self._in_progress = None
 
     def _round(self, number: int) -> Iterator[Iterator[None]]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from kanopy.discovery.expressions.machine import Array
+from kanopy.arrays import Array
 from kanopy.discovery.expressions.sample import Candidate, Sample
 from kanopy.discovery.expressions.trees import NATS, Sum, outline
 from kanopy.discovery.search.atoms import Atoms
@@ -19,7 +19,7 @@ from kanopy.discovery.search.seeds import plain_seeds, random_seed
 from kanopy.discovery.search.shapes import Shapes
 
 _FIRST_REACH, _LAST_REACH, _LARGEST = 10, 45, 60  # sizes
-_PRICE = 0.05  # of a unit of size in the logarithm of the error, when choosing what to expand
+_COMPLEXITY_PENALTY = 0.05  # of a unit of size in the logarithm of the error, when choosing what to expand
 _MUTATIONS = 15
 _SHORTENINGS = 6  # turns after an exact formula is found
 # Fits for each family of moves, of one formula. Any other family gets one.
@@ -83,7 +83,7 @@ class Run:
             return
         key, parent = min(
             waiting.items(),
-            key=lambda item: (max(item[1].size, reach), math.log(item[1].error) + _PRICE * item[1].size),
+            key=lambda item: (max(item[1].size, reach), math.log(item[1].error) + _COMPLEXITY_PENALTY * item[1].size),
         )
         self._expanded.add(key)
         for tree in self._mutations.of(parent.tree, _MUTATIONS):

@@ -38,24 +38,18 @@ def random_seed(sample: Sample, functions: Collection[str], generator: Generator
     common = [kind for kind in ("exp", "sin", "log") if kind in functions]
 
     def monomial(spread: float) -> tuple[Factor, ...]:
-        return tuple(
-            Factor(
-                INPUT,
-                column,
-                float(generator.normal(0, spread)) if is_positive else int(generator.choice([0, 0, 0, 1, 1, 2])),
-            )
-            for column, is_positive in enumerate(sample.is_positive)
-        )
+        def power(is_positive: bool) -> float:
+            return float(generator.normal(0, spread)) if is_positive else int(generator.choice([0, 0, 0, 1, 1, 2]))
+
+        return tuple(Factor(INPUT, column, power(is_positive)) for column, is_positive in enumerate(sample.is_positive))
 
     def terms(count: int, nested: int, is_signed: bool) -> Sum:
         inner = generator.multinomial(nested, np.ones(count) / count)
-        return tuple(
-            Term(
-                float(generator.uniform(0.3, 1) / count * (generator.choice([-1, 1]) if is_signed else 1)),
-                (*monomial(0.6), *factors(argument)),
-            )
-            for argument in inner
-        )
+
+        def coefficient() -> float:
+            return float(generator.uniform(0.3, 1) / count * (generator.choice([-1, 1]) if is_signed else 1))
+
+        return tuple(Term(coefficient(), (*monomial(0.6), *factors(argument))) for argument in inner)
 
     def factors(nested: int) -> tuple[Factor, ...]:
         if not nested:

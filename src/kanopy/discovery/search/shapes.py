@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kanopy.discovery.expressions.machine import Array
+from kanopy.arrays import Array
 from kanopy.discovery.expressions.primitives import BOUNDED, ONE_SIDED
 from kanopy.discovery.expressions.trees import GROUP, Factor, Sum, Term, affine
 from kanopy.functions import LIBRARY

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kanopy.discovery.expressions.machine import Array
+from kanopy.arrays import Array
 from kanopy.discovery.expressions.trees import GROUP, Factor, Number, Sum, Term
 
 
@@ -38,8 +38,4 @@ def transforms(y: Array, functions: Collection[str]) -> list[Transform]:
     sign = 1.0 if np.median(y) > 0 else -1.0
     if np.mean(sign * y > 0) < 0.85:
         return []
-    return [
-        transform._replace(sign=sign)
-        for transform in _OF_ONE_SIGN
-        if transform.kind is GROUP or transform.kind in functions
-    ]
+    return [transform._replace(sign=sign) for transform in _OF_ONE_SIGN if transform.kind in (GROUP, *functions)]

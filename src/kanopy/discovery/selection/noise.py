@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from kanopy.discovery.expressions.machine import Array
+from kanopy.arrays import Array
 
 _PROPORTIONAL_NATS = 12.0  # against that kind of noise
 _OUTLYING, _MOST_OUTLIERS = 10, 0.05  # deviations, and a share of the rows

@@ -8,7 +8,7 @@ from kanopy.discovery.expressions.trees import NATS, Sum, Term
 from kanopy.discovery.selection.noise import Residuals
 
 _CLEAR_GAIN = 10  # nats, for which the rows' weights are changed
-_MOST_REWEIGHINGS = 12
+_MOST_REWEIGHTINGS = 12
 
 
 def front(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -22,16 +22,16 @@ def front(candidates: Iterable[Candidate]) -> list[Candidate]:
 
 class ParetoFront:
     def __init__(self, whole: Sample) -> None:
-        self.whole, self.front, self._reweighings = whole, list[Candidate](), 0
+        self.whole, self.front, self._reweightings = whole, list[Candidate](), 0
         self._residuals = Residuals(whole.x, whole.y, whole.exactness * (whole.y.std() or 1))
-        self.enter([])
+        self.add([])
 
-    def description(self, candidate: Candidate) -> float:
+    def description_length(self, candidate: Candidate) -> float:
         """The nats that it takes to write down a formula and its errors. About a third of its size is constants."""
         return max(len(self.whole.y) - candidate.size / 3, 0) * math.log(candidate.error) + NATS * candidate.size
 
     def best(self) -> Candidate:
-        return min(self.front, key=self.description)
+        return min(self.front, key=self.description_length)
 
     def is_exact(self) -> bool:
         return self.best().error <= self.whole.exactness
@@ -39,10 +39,10 @@ class ParetoFront:
     def has_pattern(self) -> bool:
         return self._residuals.show_a_pattern(self.whole.predict(self.best().tree))
 
-    def enter(self, trees: list[Sum]) -> None:
+    def add(self, trees: list[Sum]) -> None:
         """Refit these formulas, keep those that hold up, and weigh the rows by the noise that the best leave."""
         self.front = self._with(trees, self.front)
-        while self._reweighings < _MOST_REWEIGHINGS and not self.is_exact():
+        while self._reweightings < _MOST_REWEIGHTINGS and not self.is_exact():
             predictions = [(self.whole.predict(candidate.tree), 2 * NATS * candidate.size) for candidate in self.front]
             now = min(self._residuals.under(values, self.whole.weights).nats + nats for values, nats in predictions)
             offers = (
@@ -53,7 +53,7 @@ class ParetoFront:
             nats, weights = min(offers, key=lambda offer: offer[0])
             if not nats < now - _CLEAR_GAIN:
                 return
-            self.whole, self._reweighings = self.whole.reweighted(weights), self._reweighings + 1
+            self.whole, self._reweightings = self.whole.reweighted(weights), self._reweightings + 1
             self.front = self._with([*(candidate.tree for candidate in self.front), *trees], [])
 
     def _with(self, trees: list[Sum], others: list[Candidate]) -> list[Candidate]:

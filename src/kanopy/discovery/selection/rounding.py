@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kanopy.discovery.expressions.machine import Array
+from kanopy.arrays import Array
 
 _LEAST_DIGITS = 5  # numbers with fewer are taken as they are, not as rounded
 

@@ -39,11 +39,9 @@ def _inside_out(expression: Any) -> Any:
 def _spellings(expression: Any) -> Iterator[Any]:
     yield sympy.signsimp(expression)
     yield sympy.factor_terms(expression, clear=False)
-    yield from (
-        expression.xreplace({argument: -sympy.log(1 / argument.args[0])})
-        for argument in expression.args
-        if isinstance(argument, sympy.log)
-    )
+    for argument in expression.args:
+        if isinstance(argument, sympy.log):
+            yield expression.xreplace({argument: -sympy.log(1 / argument.args[0])})
     if expression.is_Mul:
         yield _roots_joined(expression)
     if sympy.count_ops(expression) <= _SHORT:
@@ -62,8 +60,6 @@ def _roots_joined(product: Any) -> Any:
             roots[abs(factor.exp)].append(factor.base ** sympy.sign(factor.exp))
         else:
             rest.append(factor)
-    return (
-        sympy.Mul(*rest, *(sympy.Mul(*bases) ** power for power, bases in roots.items()))
-        if any(len(root) > 1 for root in roots.values())
-        else product
-    )
+    if all(len(bases) == 1 for bases in roots.values()):
+        return product
+    return sympy.Mul(*rest, *(sympy.Mul(*bases) ** power for power, bases in roots.items()))

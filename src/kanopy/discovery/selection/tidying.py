@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ _UNITS = [
 _MOST_DIGITS, _MOST_DEVIATIONS, _MOST_REFUSALS = 10, 3.5, 20
 
 
-class _Offer(NamedTuple):
+class _Rounding(NamedTuple):
     nats: float
     value: float
     unit: sympy.Expr | None = None  # the value is `fraction` times this; or None for a short decimal
@@ -47,19 +48,19 @@ class _Offer(NamedTuple):
         )
 
 
-def _offers(value: float, is_exponent: bool) -> Iterator[_Offer]:
+def _roundings(value: float, is_exponent: bool) -> Iterator[_Rounding]:
     """Plain numbers near a value."""
-    yield from (_Offer(0.5, 0.0), _Offer(0.4, math.copysign(1, value)))
+    yield from (_Rounding(0.5, 0.0), _Rounding(0.4, math.copysign(1, value)))
     for digits in range(1, _MOST_DIGITS + 1):
-        yield _Offer(0.5 + 2.3 * digits, float(f"{value:.{digits}g}"))
+        yield _Rounding(0.5 + 2.3 * digits, float(f"{value:.{digits}g}"))
     for unit, scale, nats in _UNITS[: 1 if is_exponent else None] if 1e-3 < abs(value) < 1e4 else ():
         for bottom in 1, 2, 4, 12, 100:
             if fraction := Fraction(value / scale).limit_denominator(bottom):
                 length = nats + 0.5 + 1.7 * math.log(abs(fraction.numerator) * fraction.denominator)
-                yield _Offer(length, scale * fraction, unit, fraction)
+                yield _Rounding(length, scale * fraction, unit, fraction)
 
 
-def _deviations(sample: Sample, program: Program, error: float) -> list[float]:
+def _standard_errors(sample: Sample, program: Program, error: float) -> list[float]:
     """The standard error of each free constant."""
     jacobian = np.nan_to_num(sample.linearise(program).jacobian, posinf=0, neginf=0)
     lengths = np.linalg.norm(jacobian, axis=1) + 1e-300
@@ -77,25 +78,26 @@ def tidied(tree: Sum, sample: Sample, symbols: Sequence[Any]) -> Any:
     while program.free.any() and len(refused) < _MOST_REFUSALS:
         choices, noise = [], math.hypot(error, sample.exactness)
         for index, deviation in zip(
-            np.flatnonzero(program.free).tolist(), _deviations(sample, program, noise), strict=True
+            np.flatnonzero(program.free).tolist(), _standard_errors(sample, program, noise), strict=True
         ):
             value = program.constants[index].item()
             worth = 3 + math.log1p(abs(value) / deviation)  # the nats that it takes as it is
-            for offer in _offers(value, program.savings[index] == EXPONENT):
-                distance = (offer.value - value) / deviation
-                cost = offer.nats + min(abs(distance), 99) ** 2 / 2
-                if abs(distance) < _MOST_DEVIATIONS and cost < min(worth, 25) and (index, offer.value) not in refused:
-                    choices.append((cost, index, offer))
+            for rounding in _roundings(value, program.savings[index] == EXPONENT):
+                distance = (rounding.value - value) / deviation
+                cost = rounding.nats + min(abs(distance), 99) ** 2 / 2
+                is_near = abs(distance) < _MOST_DEVIATIONS and cost < min(worth, 25)
+                if is_near and (index, rounding.value) not in refused:
+                    choices.append((cost, index, rounding))
         if not choices:
             break
-        (_, index, offer), before = min(choices, key=lambda each: each[0]), program.constants.copy()
-        program.constants[index], program.free[index] = offer.value, False
+        (_, index, rounding), before = min(choices, key=itemgetter(0)), program.constants.copy()
+        program.constants[index], program.free[index] = rounding.value, False
         new = sample.tune(program, 50)
         if len(sample.y) * math.log(math.hypot(new, sample.exactness) / noise) < _MOST_DEVIATIONS**2 / 2:
-            fixed[index], error = offer.number(), new
+            fixed[index], error = rounding.number(), new
         else:
             program.constants, program.free[index] = before, True
-            refused.add((index, offer.value))
+            refused.add((index, rounding.value))
     constants = (
         fixed.get(index, sympy.Float(value) if is_free or (2 * value) % 1 else sympy.Rational(value))
         for index, (value, is_free) in enumerate(zip(program.constants.tolist(), program.free, strict=True))

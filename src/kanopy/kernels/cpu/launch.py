@@ -16,11 +16,8 @@ def _problem(edges: Edges, x: Tensor, outputs: int) -> tuple[tuple[Any, ...], tu
     basis: Any
     basis, base, stencil, order = edges[:4]
     last, kind = basis[-1], type(basis).__name__
-    return (kind, basis[0], last.shape, base, stencil, order, x.dtype, *x.shape, outputs, available_threads()), (
-        basis[1],
-        basis[2],
-        last,
-    )
+    problem = kind, basis[0], last.shape, base, stencil, order, x.dtype, *x.shape, outputs, available_threads()
+    return problem, (basis[1], basis[2], last)
 
 
 def forward(edges: Edges, operands: Sequence[Any]) -> Tensor:

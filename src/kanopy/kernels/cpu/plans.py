@@ -168,10 +168,8 @@ def jacobian(pitch: int, *fields: Any) -> Launch:
 def gram(rows: int, columns: int, pitch: int, itemsize: int, threads: int) -> Launch:
     registers, register_bytes = _compiler().vector_registers()
     tile_bytes = registers // 8 * register_bytes
-    block, threads = (
-        min(MAX_BLOCK, _TILE_BYTES // tile_bytes),
-        threads_for(rows * columns * (1 + columns // 100), threads),
-    )
+    block = min(MAX_BLOCK, _TILE_BYTES // tile_bytes)
+    threads = threads_for(rows * columns * (1 + columns // 100), threads)
     job = Job(rows, columns, 0, block, span=threads, pitch=pitch)
     workspace = block * tile_bytes + 4 * (block + 1) * _ceil(columns, threads * GRAM_CHUNK)
     return Launch(

@@ -69,10 +69,8 @@ def input_gradient(
     entry, first, position = locate(
         tl.load(x + r * inputs + i, r < rows, 0.0), i, breaks, frames, cells, size, per_input, TAPS, STEPS
     )
-    live, total = (
-        coefficients + (i * size + first).to(tl.int64)[:, None] * outputs,
-        tl.zeros((ROWS, OUTPUTS), tl.float32),
-    )
+    live = coefficients + (i * size + first).to(tl.int64)[:, None] * outputs
+    total = tl.zeros((ROWS, OUTPUTS), tl.float32)
     for start in range(0, outputs, OUTPUTS):
         o = (start + tl.arange(0, OUTPUTS))[None, :]
         is_inside, slopes = (r[:, None] < rows) & (o < outputs), tl.zeros((ROWS, OUTPUTS), tl.float32)

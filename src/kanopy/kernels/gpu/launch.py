@@ -58,8 +58,9 @@ def _expand(table: Any, x: Tensor) -> Tensor:
     return features
 
 
-def _base(edges: Edges, x: Tensor, scale: Tensor | None) -> Any:
-    values: Any = edges.base_values(x)
+def _base(edges: Edges, x: Tensor, scale: Tensor | None) -> Tensor:
+    values = edges.base_values(x)
+    assert values is not None
     return values if scale is None else values * scale
 
 
@@ -99,8 +100,7 @@ def _input_gradient(slopes: Edges, operands: Operands, cotangent: Tensor) -> Ten
     x, coefficients, base_weight = operands[:3]
     assert coefficients is not None
     shape = rows, inputs, outputs = len(x), x.shape[1], cotangent.shape[1]
-    base: Any = slopes.base_values(x)
-    gradient = torch.zeros_like(x) if base_weight is None else base * (cotangent @ base_weight.T)
+    gradient = torch.zeros_like(x) if base_weight is None else _base(slopes, x, None) * (cotangent @ base_weight.T)
     tensors = x, cotangent, coefficients, gradient
     if _is_small(slopes):
         tiles = {"ROWS": _ROWS, "INPUTS": _INPUTS, "FUNCTIONS": _FUNCTIONS, "OUTPUTS": _tile(outputs, 64)}
@@ -117,24 +117,16 @@ def _weight_gradient(edges: Edges, operands: Operands, cotangent: Tensor) -> Ten
     assert isinstance(table, Table)
     shape = rows, inputs, outputs = len(x), x.shape[1], cotangent.shape[1]
     tiles = {"ROWS": _ROWS, "OUTPUTS": _tile(outputs, 128), "FUNCTIONS": _FUNCTIONS if is_small else _WINDOW}
-    grid = (
-        cdiv(inputs, _INPUTS if is_small else 1) * cdiv(table.size, tiles["FUNCTIONS"]),
-        cdiv(outputs, tiles["OUTPUTS"]),
-    )
+    windows = cdiv(inputs, _INPUTS if is_small else 1) * cdiv(table.size, tiles["FUNCTIONS"])
+    grid = windows, cdiv(outputs, tiles["OUTPUTS"])
     shards = max(1, min(_PROGRAMS // (grid[0] * grid[1]), rows // (2 * _ROWS)))
     partials = x.new_empty(shards, inputs, table.size, outputs)
     if is_small:
         tensors = x, operands.scale, cotangent, partials
         _run(expanded.weight_gradient, (*grid, shards), tensors, table, shape, INPUTS=_INPUTS, **tiles)
     else:
-        _run(
-            gathered.weight_gradient,
-            (*grid, shards),
-            (*_sorted(table, x), operands.scale, cotangent, partials),
-            table,
-            shape,
-            **tiles,
-        )
+        by_value = *_sorted(table, x), operands.scale, cotangent, partials
+        _run(gathered.weight_gradient, (*grid, shards), by_value, table, shape, **tiles)
     return partials[0] if shards == 1 else partials.sum(0)
 
 

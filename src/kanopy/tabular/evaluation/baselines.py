@@ -11,9 +11,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from kanopy.arrays import Array
 from kanopy.tables.cells import Column
 from kanopy.tables.dates import clocks
-from kanopy.tables.numbers import Array
 from kanopy.tabular.estimators import KANEstimator
 
 _MOST_CATEGORIES = 254  # that gradient boosting takes, beside the rest as one
@@ -25,12 +25,8 @@ def _for_trees(column: Column) -> list[Column]:
         return [column.cat.set_categories(column.value_counts().index[:_MOST_CATEGORIES].to_list())]
     if column.dtype.kind in "MO":
         column = clocks(column)[0]
-        return [
-            (column - column.min()).dt.total_seconds(),
-            column.dt.day_of_year,
-            column.dt.day_of_week,
-            column.dt.hour,
-        ]
+        seconds = (column - column.min()).dt.total_seconds()
+        return [seconds, column.dt.day_of_year, column.dt.day_of_week, column.dt.hour]
     return [column]
 
 

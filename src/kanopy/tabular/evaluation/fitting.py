@@ -133,10 +133,7 @@ def fit_table(data: Dataset, seed: int = 0, **settings: Any) -> TableFit:
     for source in model.features_.sources:
         source.notation = data.notations[source.name]
     model.network_.units = {name: notation.unit for name, notation in data.notations.items() if notation.unit}
-    scores = {
-        name: classification_scores(model.classes_.searchsorted(truth), output)
-        if has_classes
-        else regression_scores(truth, output)
-        for name, output in outputs.items()
-    }
+    score = classification_scores if has_classes else regression_scores
+    truth = model.classes_.searchsorted(truth) if has_classes else truth
+    scores = {name: score(truth, output) for name, output in outputs.items()}
     return TableFit(data, model, is_held_out, scores, seconds, status)

@@ -1,15 +1,17 @@
 """How good predictions are."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import metrics
 
-from kanopy.tables.numbers import Array
+from kanopy.arrays import Array
 
 Scores = dict[str, float]
 
 
-def regression_scores(truth: Array, predicted: Array) -> Scores:
+def regression_scores(truth: NDArray[Any], predicted: Array) -> Scores:
     if not np.isfinite(predicted).all():  # a named edge is outside its domain
         return dict.fromkeys(("RMSE", "MAE", "R2"), np.nan)
     return {
@@ -19,7 +21,7 @@ def regression_scores(truth: Array, predicted: Array) -> Scores:
     }
 
 
-def classification_scores(truth: NDArray[np.intp], probabilities: Array) -> Scores:
+def classification_scores(truth: NDArray[Any], probabilities: Array) -> Scores:
     """`truth` holds class numbers, and -1 for a class that the model does not know."""
     with_unknown = np.pad(probabilities, ((0, 0), (1, 0)))
     return {

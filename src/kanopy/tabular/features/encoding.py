@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from kanopy.arrays import Array
 from kanopy.network import KAN
 from kanopy.tables.cells import NO_VALUE, Column, Notation
 from kanopy.tables.columns import UNKNOWN, Kind, read_column
 from kanopy.tables.dates import clocks
-from kanopy.tables.numbers import Array
 from kanopy.tables.spellings import key_of
 from kanopy.training import predict
 
@@ -49,10 +49,8 @@ class Source:
         if self.kind == "number":
             return [column.to_numpy()]
         days, local_days = days_of(column)
-        return [
-            days,
-            *(wave(2 * np.pi * local_days / period) for period in self.periods() for wave in (np.sin, np.cos)),
-        ]
+        phases = (2 * np.pi * local_days / period for period in self.periods())
+        return [days, *(wave(phase) for phase in phases for wave in (np.sin, np.cos))]
 
     def periods(self) -> list[float]:
         return [CYCLES[cycle] for cycle in self.cycles]

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import RobustScaler, StandardScaler
 
+from kanopy.arrays import Array
 from kanopy.splits import random_ranks
 from kanopy.tables.cells import Column
 from kanopy.tables.columns import in_one_spelling, kind_of, read_column, without_markers
 from kanopy.tables.dates import clocks
-from kanopy.tables.numbers import Array
 from kanopy.tabular.features.encoding import CYCLES, Features, Source, days_of
 
 MAX_CATEGORIES, MAX_FEATURES = 10_000, 5000

@@ -1,5 +1,3 @@
 """One offline page on a model and a table."""
 
 from kanopy.tabular.report.page import fit_report, table_report
-
-__all__ = ["fit_report", "table_report"]

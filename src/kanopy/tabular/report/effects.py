@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from kanopy.arrays import Array
 from kanopy.tables.cells import Column
 from kanopy.tables.dates import clocks
-from kanopy.tables.numbers import Array
 from kanopy.tabular.predictors import Predictor
 
 _POINTS, _CATEGORIES = 48, 12
@@ -21,7 +22,7 @@ class Effect:
     """Partial dependence: the mean prediction over some rows, with this input set to each point in turn."""
 
     column: Column  # the data, for its distribution
-    points: Any
+    points: NDArray[Any]
     is_discrete: bool
     mean: Array  # (points, outputs)
     band: Array  # (2, points, outputs): between which four fifths of the rows' own curves run, each moved to the mean
@@ -33,14 +34,13 @@ def _points(column: Column) -> tuple[Any, bool]:
     values = np.sort(column.dropna().unique())
     if len(values) <= 2:
         return values, True
-    ends: Any = column.quantile([_TAIL, 1 - _TAIL], interpolation="nearest")
+    ends = column.quantile([_TAIL, 1 - _TAIL], interpolation="nearest")
     low, high = ends if ends.is_unique else column.agg(["min", "max"])
     if len(values) <= _POINTS:  # the model has learned nothing in between
         return values[(values >= low) & (values <= high)], False
     if column.dtype.kind == "M":
-        return pd.date_range(low, high, 8 * _POINTS).round(
-            "D" if (column.dt.hour == 0).all() else "s"
-        ).to_numpy(), False
+        precision = "D" if (column.dt.hour == 0).all() else "s"
+        return pd.date_range(pd.Timestamp(low), pd.Timestamp(high), 8 * _POINTS).round(precision).to_numpy(), False
     return np.linspace(low, high, _POINTS), False
 
 

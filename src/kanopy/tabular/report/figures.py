@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
+from kanopy.arrays import Array
 from kanopy.pages import COLOURS, data_uri, shortened, small_axes
-from kanopy.tables.numbers import Array
 from kanopy.tabular.report.effects import Effect
 
 _BINS = 30

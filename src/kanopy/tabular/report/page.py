@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kanopy.arrays import Array
 from kanopy.network import sample_rows
 from kanopy.pages import COLOURS, data_uri, page_style, render
 from kanopy.plots import plot
 from kanopy.symbolic import formula, to_text
 from kanopy.tables.cells import NO_VALUE, Column
 from kanopy.tables.columns import UNKNOWN, as_labels
-from kanopy.tables.numbers import Array
 from kanopy.tables.spellings import key_of
 from kanopy.tables.table import Table
 from kanopy.tabular.estimators import importances
@@ -112,10 +112,8 @@ def _errors(predictor: Predictor, inputs: pd.DataFrame, truth: pd.DataFrame) -> 
     rows = sample_rows(len(truth), _DOTS).numpy()
     with page_style():
         figures = [residual_figures(a[rows], b[rows], name) for name, (a, b) in list(columns.items())[:_TARGETS]]
-    return {
-        "scores": _score_table({name: regression_scores(*column) for name, column in columns.items()}),
-        "residuals": figures,
-    }
+    scores = {name: regression_scores(*column) for name, column in columns.items()}
+    return {"scores": _score_table(scores), "residuals": figures}
 
 
 def _confusion(labels: Any, classes: list[str], probabilities: Array) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from kanopy.nn import (
     KeyValueCache,
     settings_of,
 )
+from kanopy.nn.projection import module_list
 from kanopy.text.language.model import LanguageModel
 from kanopy.text.positions import with_positions
 
@@ -72,9 +73,7 @@ class GPT(LanguageModel):
         super().__init__(alphabet, whole_number("context", context, 2, MAX_CONTEXT))
         self.width, self.hidden, self.heads, self.dropout = whole_number("width", width), hidden, heads, dropout
         self.layers, self.embedding = whole_number("layers", layers, 1, MAX_LAYERS), nn.Embedding(len(alphabet), width)
-        self.blocks: Any = nn.ModuleList(
-            KANEncoderBlock(width, heads, hidden, dropout, basis=basis) for _ in range(layers)
-        )
+        self.blocks = module_list(KANEncoderBlock(width, heads, hidden, dropout, basis=basis) for _ in range(layers))
         self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, len(alphabet)))
 
     def forward(self, tokens: Tensor) -> Tensor:

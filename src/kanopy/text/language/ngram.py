@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import Buffer, Parameter
 
 from kanopy.checks import whole_number
+from kanopy.nn.projection import module_list
 from kanopy.text.language.model import LanguageModel
 
 MAX_ORDER = 12
@@ -25,7 +26,7 @@ class _Level(torch.nn.Module):
     def __init__(self, size: int) -> None:
         super().__init__()
         self.keys = Buffer(torch.zeros(size, dtype=torch.int64))
-        self.shares = Parameter(torch.zeros(size), False)  # of the context's chance, after the discount
+        self.shares = Parameter(torch.zeros(size), False)  # of the context's probability, after the discount
 
 
 class NGram(LanguageModel):
@@ -40,7 +41,7 @@ class NGram(LanguageModel):
         self.order = whole_number("order", len(sizes), 1, MAX_ORDER)
         super().__init__(alphabet, max(2, 2 * (self.order - 1)))
         self.sizes = [whole_number("each size", size) for size in sizes]
-        self.levels: Any = torch.nn.ModuleList(map(_Level, sizes))
+        self.levels = module_list(map(_Level, sizes))
 
     @classmethod
     def count(cls, text: str, alphabet: str, order: int = 7) -> "NGram":

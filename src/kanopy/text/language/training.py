@@ -26,7 +26,7 @@ from kanopy.training import Adam, History, find_device, fit
 
 ARCHITECTURES = ("ngram", *CELLS, "gpt")
 MIN_CHARACTERS, MAX_COUNTED = 200, 20_000_000
-_CHOOSING_SHARE, _MOST_CHOOSING = 0.05, 20_000  # of the training characters, to choose the round that is kept
+_VALIDATION_SHARE, _MOST_VALIDATION = 0.05, 20_000  # of the training characters, to choose the round that is kept
 _EPOCHS, _MOST_BY_DEFAULT = 10, 10_000_000  # characters
 _LEAST_ROUNDS = 10
 _RATE, _DECAY, _CHARACTERS_A_BATCH = 5e-3, 0.1, 2048
@@ -110,19 +110,19 @@ def _builder(
     architecture: str, alphabet: str, width: int, layers: int, context: int
 ) -> tuple[Callable[[int, BasisChoice], LanguageModel], int]:
     """A function of the inner width and the basis, and the inner width for splines."""
-    if architecture != "gpt":
-        embedding = -(-width // 4)
-        return lambda hidden, basis: RecurrentLanguageModel(
-            alphabet, architecture, embedding, hidden, layers, context, 0.1, basis
-        ), width
-    heads = math.gcd(width, 4)
-    return lambda hidden, basis: GPT(alphabet, width, hidden, layers, heads, context, basis=basis), -(-2 * width // 3)
+
+    def build(hidden: int, basis: BasisChoice) -> LanguageModel:
+        if architecture == "gpt":
+            return GPT(alphabet, width, hidden, layers, math.gcd(width, 4), context, basis=basis)
+        return RecurrentLanguageModel(alphabet, architecture, -(-width // 4), hidden, layers, context, 0.1, basis)
+
+    return build, -(-2 * width // 3) if architecture == "gpt" else width
 
 
 def _train(model: LanguageModel, text: str, epochs: int | None, time_limit: float | None, **options: Any) -> History:
     tokens = model.encode(text)
-    choosing = max(min(int(_CHOOSING_SHARE * len(tokens)), _MOST_CHOOSING), model.context + 1)
-    train, validation = tokens[:-choosing], tokens[-choosing:]
+    held_out = max(min(int(_VALIDATION_SHARE * len(tokens)), _MOST_VALIDATION), model.context + 1)
+    train, validation = tokens[:-held_out], tokens[-held_out:]
     batch_size = max(min(_CHARACTERS_A_BATCH, len(train) // 16) // model.context, 4)
     rounds = RandomWindows(train, model.context, batch_size)
     if epochs is not None:

@@ -1,4 +1,4 @@
-"""Pairs of sentences as they are trained on: sifted, split, and in batches."""
+"""Pairs of sentences as they are trained on: filtered, split, and in batches."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -35,7 +35,7 @@ class Corpus:
     def of(cls, pairs: Sequence[Pair], validation: Sequence[Pair] | None, seed: int) -> "Corpus":
         lines, notes = dict(enumerate(pairs, 1)), list[str]()
 
-        def sift(is_usable: Callable[[Pair], bool], fault: str) -> None:
+        def keep_only(is_usable: Callable[[Pair], bool], fault: str) -> None:
             if left := [line for line, pair in lines.items() if not is_usable(pair)]:
                 notes.append(f"Left out because {fault}: {len(left)} of the pairs, the first on line {left[0]}.")
             for line in left:
@@ -48,8 +48,8 @@ class Corpus:
         def fits(pair: Pair) -> bool:
             return all(len(vocabulary.encode(sentence)) <= MAX_PIECES for sentence in pair)
 
-        sift(_is_filled, "a side is empty")
-        sift(lambda pair: max(map(len, pair)) <= MAX_CHARACTERS, f"a side has over {MAX_CHARACTERS} characters")
+        keep_only(_is_filled, "a side is empty")
+        keep_only(lambda pair: max(map(len, pair)) <= MAX_CHARACTERS, f"a side has over {MAX_CHARACTERS} characters")
         # The vocabulary too learns nothing from the pairs that are held out.
         given = {_source_key(pair) for pair in validation or () if _is_filled(pair)}
         groups = _by_source(lines, seed)
@@ -61,7 +61,7 @@ class Corpus:
         held_out = set(chain(*tested, *chosen))
         sentences = [sentence for line, pair in lines.items() if line not in held_out for sentence in pair]
         vocabulary = Vocabulary.learn(sentences, min(_MERGES, sum(map(len, sentences)) // _CHARACTERS_A_MERGE))
-        sift(fits, f"a side has over {MAX_PIECES} pieces of words")
+        keep_only(fits, f"a side has over {MAX_PIECES} pieces of words")
         test, own = ([lines[group[0]] for group in part if group[0] in lines] for part in (tested, chosen))
         usable = [pair for pair in (own if validation is None else validation) if _is_filled(pair) and fits(pair)]
         for name, part in ("validation", usable), ("test", test):

@@ -17,6 +17,7 @@ from kanopy.nn import (
     projection,
     settings_of,
 )
+from kanopy.nn.projection import module_list
 from kanopy.text.positions import with_positions
 from kanopy.text.translation.model import State, Translator
 from kanopy.text.translation.pieces import PADDING
@@ -41,7 +42,7 @@ class RecurrentTranslator(Translator):
     ) -> None:
         super().__init__(vocabulary, width, dropout)
         self.has_attention, self.hidden, self.layers = bool(has_attention), hidden, layers
-        options: Any = {"basis": basis, "batch_first": True, "dropout": dropout}
+        options: dict[str, Any] = {"basis": basis, "batch_first": True, "dropout": dropout}
         self.reader = KANGRU(width, hidden, layers, bidirectional=True, **options)
         self.writer = KANGRU(width, 2 * hidden, layers, **options)
         self.attention = KANAdditiveAttention(2 * hidden, 2 * hidden, hidden, basis) if has_attention else None
@@ -88,12 +89,8 @@ class TransformerTranslator(Translator):
     ) -> None:
         super().__init__(vocabulary, width, dropout)
         self.hidden, self.layers, self.heads = hidden, whole_number("layers", layers, 1, MAX_LAYERS), heads
-        self.encoder: Any = nn.ModuleList(
-            KANEncoderBlock(width, heads, hidden, dropout, basis=basis) for _ in range(layers)
-        )
-        self.decoder: Any = nn.ModuleList(
-            KANDecoderBlock(width, heads, hidden, dropout, basis=basis) for _ in range(layers)
-        )
+        self.encoder = module_list(KANEncoderBlock(width, heads, hidden, dropout, basis=basis) for _ in range(layers))
+        self.decoder = module_list(KANDecoderBlock(width, heads, hidden, dropout, basis=basis) for _ in range(layers))
         self.memory_norm, self.output_norm = nn.LayerNorm(width), nn.LayerNorm(width)
 
     def read(self, source: Tensor) -> State:
@@ -119,9 +116,5 @@ class TransformerTranslator(Translator):
         return torch.stack(weights).mean(0)
 
     def config(self) -> dict[str, Any]:
-        return settings_of(
-            self,
-            "width hidden layers heads dropout",
-            vocabulary=self.vocabulary.saved,
-            basis=self.encoder[0].config()["basis"],
-        )
+        basis = self.encoder[0].config()["basis"]
+        return settings_of(self, "width hidden layers heads dropout", vocabulary=self.vocabulary.saved, basis=basis)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from kanopy.network import KAN
-from kanopy.training.objective.evidence import inverse, overruled_counts, update_strengths
+from kanopy.training.objective.evidence import effective_parameters, inverse, update_strengths
 from kanopy.training.objective.smoothing import LayerPenalty
 from kanopy.training.objective.task import Score, Task
 
@@ -26,16 +26,16 @@ def estimate_evidence(model: KAN, task: Task, score: Score) -> float:
     gradients = torch.autograd.grad(nodes[-1], sums, cotangent)
     places = {layer: (x.detach(), gradient) for layer, x, gradient in zip(model.layers, nodes, gradients, strict=False)}
     with torch.no_grad():
-        overruled = [_overruled_alone(layer, *places[layer.layer], len(task.data)) for layer in task.smoothing.layers]
+        effective = [_effective_alone(layer, *places[layer.layer], len(task.data)) for layer in task.smoothing.layers]
         # Edges that can stand in for each other were all counted. The fewer the rows, the more they overlap.
-        total, edges = sum(map(sum, overruled)), sum(layer.layer.edge_count for layer in task.smoothing.layers)
+        total, edges = sum(map(sum, effective)), sum(layer.layer.edge_count for layer in task.smoothing.layers)
         share = 1 / (1 + 2 * (total - total / edges) / len(task.data))
-        return update_strengths(task, score, overruled, total, share, most_change=5)
+        return update_strengths(task, score, effective, total, share, most_change=5)
 
 
-def _overruled_alone(penalty: LayerPenalty, x: Tensor, gradient: Tensor, rows: int) -> list[float]:
+def _effective_alone(penalty: LayerPenalty, x: Tensor, gradient: Tensor, rows: int) -> list[float]:
     weights = gradient.square().mean(1) * (rows / len(x))
     features = (penalty.layer.basis.expansion().features(x) * weights.sqrt()[:, None, None]).transpose(0, 1)
     gram = (features.mT @ features).cpu().double()
     after = inverse(gram + penalty.exact_matrix) * penalty.layer.coefficients.shape[2]
-    return overruled_counts(penalty, penalty.expected_terms(after, penalty.layer.edge_count / penalty.strengths[0]))
+    return effective_parameters(penalty, penalty.expected_terms(after, penalty.layer.edge_count / penalty.strengths[0]))

@@ -65,7 +65,7 @@ class RowEquations(NormalEquations):
                     of_base.mul_(layer.mask.flatten())
             for constants, gradient in layer.named.row_gradients(x, cotangent):
                 jacobian[:, self.columns[constants]] = gradient
-            others |= layer.frozen.named_parameters("frozen")
+            others |= layer.get_submodule("frozen").named_parameters("frozen")
         if layer.bias is not None:
             jacobian[:, self.columns[layer.bias]] = cotangent
         shapes = {name: other for name, other in others.items() if self._is_trained(other)}

@@ -15,7 +15,7 @@ from kanopy.training.objective.task import Objective, Score
 
 # Hidden nodes can bend to noise in more ways than the curvature at one point shows. Counting each direction 1.4 times,
 # as is usual in generalised cross-validation, cuts the excess error of a [10,8,1] on 300 noisy rows from 33% to 12%.
-_CAUTION = 1.4
+_INFLATION = 1.4
 
 
 @torch.no_grad()
@@ -40,21 +40,21 @@ def weigh_evidence(task: Objective, score: Score, hessian: Tensor, columns: Colu
         return 0.0
     covariance = torch.cholesky_inverse(factor, upper=True)
     fitted = len(hessian) - (floor * covariance.trace()).item()
-    overruled = []
+    effective = []
     for penalty in task.smoothing.layers:
         base = 0.0 if penalty.base_weight is None else covariance.diagonal()[columns[penalty.base_weight]].sum().item()
         after = penalty.expected_terms(penalty.edge_blocks(covariance, columns).sum(0), base)
-        overruled.append(overruled_counts(penalty, after))
+        effective.append(effective_parameters(penalty, after))
         fitted -= sum(after)
-    caution = _CAUTION if len(task.smoothing.layers) > 1 else 1
-    return update_strengths(task, score, overruled, fitted, caution, most_change=30)
+    inflation = _INFLATION if len(task.smoothing.layers) > 1 else 1
+    return update_strengths(task, score, effective, fitted, inflation, most_change=30)
 
 
 def inverse(matrices: Tensor) -> Tensor:
     return torch.linalg.inv(matrices + 1e-14 * matrices.diagonal(0, 1, 2).diag_embed())
 
 
-def overruled_counts(penalty: LayerPenalty, after: list[float]) -> list[float]:
+def effective_parameters(penalty: LayerPenalty, after: list[float]) -> list[float]:
     """For each term, the directions that it governed before the data were seen, less those that it governs after."""
     edges, prior = penalty.layer.edge_count, inverse(penalty.exact_matrix)
     before = penalty.expected_terms(prior * (edges / len(prior)), edges / penalty.strengths[0])
@@ -62,17 +62,17 @@ def overruled_counts(penalty: LayerPenalty, after: list[float]) -> list[float]:
 
 
 def update_strengths(
-    task: Objective, score: Score, overruled: list[list[float]], fitted: float, factor: float, most_change: float
+    task: Objective, score: Score, effective: list[list[float]], fitted: float, factor: float, most_change: float
 ) -> float:
-    """Each direction, in `overruled` and in `fitted`, counts `factor` times."""
-    overruled, fitted = [[factor * count for count in layer] for layer in overruled], factor * fitted
+    """Each direction, in `effective` and in `fitted`, counts `factor` times."""
+    effective, fitted = [[factor * count for count in layer] for layer in effective], factor * fitted
     noise, gain = 1.0, 0.0
     if residuals := task.degrees_of_freedom:
         noise = max(abs(score.balanced) * task.rows / max(residuals - fitted, 0.05 * residuals), 1e-40)
     # Edges that sparsity holds at zero look like proof that curves are small. Believing it would shrink the live ones
     # without end, while the next layer made up for it, until their nodes were lost in rounding.
     most_rise = 1 if task.sparsity else most_change
-    for penalty, counts in zip(task.smoothing.layers, overruled, strict=True):
+    for penalty, counts in zip(task.smoothing.layers, effective, strict=True):
         strengths = []
         for strength, ceiling, count, term in zip(
             penalty.strengths, penalty.ceilings, counts, penalty.terms(), strict=True

@@ -36,7 +36,7 @@ class NormalEquations(ABC):
     def jacobians(self) -> Iterator[Tensor]:
         """Rows of `buffer`, newly written, with the residuals in column `size`."""
 
-    def bend(self, move: Tensor) -> Tensor | None:
+    def second_order(self, move: Tensor) -> Tensor | None:
         """J' times what J failed to predict of the residuals that were last scored, `move` away. It needs all of J."""
         return None
 

@@ -10,6 +10,8 @@ from torch import Tensor
 from kanopy.checks import one_of
 from kanopy.devices import to_device
 
+LOSSES: dict[str, Callable[[], "Loss"]] = {}  # by the key that `fit` takes
+
 
 class Loss(ABC):
     """A loss for each row. `reported` is in the user's terms, and `balanced` is the same with its units taken out."""
@@ -19,6 +21,9 @@ class Loss(ABC):
     is_likelihood = False  # whether `balanced` and `linearised` are exact, as Levenberg-Marquardt needs
     takes_logits = False  # which get no scaling
     has_noise_level = True  # whether the loss's own size tells how noisy the data are
+
+    def __init_subclass__(cls, key: str | None = None) -> None:
+        LOSSES.update({key: cls} if key else {})
 
     @abstractmethod
     def reported(self, prediction: Tensor, targets: Tensor) -> Tensor:
@@ -60,7 +65,7 @@ class Loss(ABC):
         return half_gradient(prediction) / rate, rate.diag().expand(len(prediction), -1, -1)
 
 
-class SquaredError(Loss):
+class SquaredError(Loss, key="mse"):
     name = "mean squared error"
     is_likelihood = True
     _spread = torch.ones((), device="cpu")
@@ -94,7 +99,7 @@ class SquaredError(Loss):
         return _difference(prediction, targets) * rate, rate.diag().expand(len(prediction), -1, -1)
 
 
-class CrossEntropy(Loss):
+class CrossEntropy(Loss, key="cross_entropy"):
     """Of logits in the last axis against class numbers. A single logit is the log-odds of class 1."""
 
     name = "cross-entropy"
@@ -146,9 +151,6 @@ class UserLoss(Loss):
         if losses.ndim == 0 and self._needs_rows:
             raise ValueError("weights and knots='error' need a loss for each row, as from reduction='none'")
         return losses.expand(len(prediction)) if losses.ndim == 0 else _by_row(losses).mean(1)
-
-
-LOSSES: dict[str, Callable[[], Loss]] = {"mse": SquaredError, "cross_entropy": CrossEntropy}
 
 
 def choose_loss(loss: Any, prediction: Tensor, targets: Tensor, needs_rows: bool) -> Loss:

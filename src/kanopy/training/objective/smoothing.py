@@ -19,7 +19,7 @@ Columns = Mapping[Tensor, slice]  # where each parameter lies in a flat vector o
 
 # Each term's first weight beside that of the data, on any new grid. Starting much stronger can smooth away a fine
 # pattern before it is seen, and the evidence then takes it for noise.
-_GENTLE = (1e-3, 3e-2, 1e-3)
+_FIRST_STRENGTHS = (1e-3, 3e-2, 1e-3)
 
 
 class LayerPenalty:
@@ -41,7 +41,7 @@ class LayerPenalty:
         self.ceilings = [unit * torch.finfo(like.dtype).eps ** -0.65 for unit in even]  # where rounding takes over
         if is_automatic and basis.size != self._size:
             self.strengths = [
-                min(old, share * unit) for old, share, unit in zip(self.strengths, _GENTLE, even, strict=True)
+                min(old, share * unit) for old, share, unit in zip(self.strengths, _FIRST_STRENGTHS, even, strict=True)
             ]
         self._size = basis.size
         self.set_strengths(self.strengths)

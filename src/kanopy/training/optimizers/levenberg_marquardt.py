@@ -98,7 +98,7 @@ class _DampedSearch:
                 return math.nan, math.nan
             move = solve(-gradient)
             promised = (move @ (added * move - gradient)).item()
-            score, after = self._follow_valley(weights, move, solve, before - _GOOD_SHARE * promised)
+            score, after = self._accelerated(weights, move, solve, before - _GOOD_SHARE * promised)
             scores.append(score)
             return before - after, promised
 
@@ -139,13 +139,13 @@ class _DampedSearch:
         score = self._task.score()
         return score, score.balanced * self._task.rows + self._task.penalty()
 
-    def _follow_valley(self, weights: Tensor, straight: Tensor, solve: Solver, goal: float) -> tuple[Score, float]:
+    def _accelerated(self, weights: Tensor, straight: Tensor, solve: Solver, goal: float) -> tuple[Score, float]:
         """A long step leaves a curved valley. The same matrix leads back into it, as in geodesic acceleration."""
         move, (score, value) = straight, self._try(weights + straight)
         for _ in range(_CORRECTIONS):
-            if not value > goal or (bend := self._equations.bend(move)) is None:
+            if not value > goal or (second_order := self._equations.second_order(move)) is None:
                 break
-            corrected = straight - solve(bend)
+            corrected = straight - solve(second_order)
             new_score, new_value = self._try(weights + corrected)
             if not new_value < value:
                 assign_weights(self._parameters, weights + move)

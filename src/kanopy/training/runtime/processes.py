@@ -37,11 +37,9 @@ class Group:
         return tensor
 
     def sums(self, *numbers: float) -> list[float]:
-        return (
-            self.summed(torch.tensor(numbers, dtype=torch.float64, device="cpu")).tolist()
-            if self.size > 1
-            else list(numbers)
-        )
+        if self.size == 1:
+            return list(numbers)
+        return self.summed(torch.tensor(numbers, dtype=torch.float64, device="cpu")).tolist()
 
     def first(self, value: Any) -> Any:
         """Rank 0's value."""

@@ -113,10 +113,8 @@ def store(typing: Any, pointer: Any, vector: Any, count: Any) -> Any:
     """Write the first `count` lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address, mask = (
-            builder.bitcast(args[0], args[1].type.as_pointer()),
-            _first_lanes(builder, args[2], vector.lanes),
-        )
+        address = builder.bitcast(args[0], args[1].type.as_pointer())
+        mask = _first_lanes(builder, args[2], vector.lanes)
         _call(builder, f"llvm.masked.store.{_suffix(vector)}.p0", ir.VoidType(), [args[1], address, _INT(1), mask])
 
     return types.void(pointer, vector, types.intp), emit

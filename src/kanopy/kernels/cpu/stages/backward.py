@@ -68,10 +68,8 @@ def _add_gradients(
     for output in range(0, job.outputs, variant.lanes):
         for i in range(start, start + inputs):
             column, tile = column_at(variant, workspace, i - start), block + output
-            of_coefficients, of_base = (
-                sums.coefficients + i * job.size * job.outputs,
-                sums.base_weight + i * job.outputs,
-            )
+            of_coefficients = sums.coefficients + i * job.size * job.outputs
+            of_base = sums.base_weight + i * job.outputs
             if variant.single:
                 if job.grad_coefficients:
                     single_output.add_weight_gradient(variant, job, column, of_coefficients, of_base, rows, tile)

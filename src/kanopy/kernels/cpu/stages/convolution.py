@@ -20,10 +20,8 @@ def scatter(variant: Variant, job: Job, block: Pointer, row: int, rows: int, gro
         count, origin = min(rows - done, job.pixels - pixel), image * job.out_pixels
         least = max(low - origin, 0)
         for tap in range(job.taps):
-            targets, source = (
-                integers(job.targets) + (tap * job.pixels + pixel),
-                block + (done * job.pitch + tap * channels),
-            )
+            targets = integers(job.targets) + (tap * job.pixels + pixel)
+            source = block + (done * job.pitch + tap * channels)
             for r in range(count):
                 if least <= targets[r] < high - origin:
                     add_to(source + r * job.pitch, y + (origin + targets[r]) * job.groups * channels, channels)
@@ -40,10 +38,8 @@ def gather(variant: Variant, job: Job, block: Pointer, row: int, rows: int, grou
         count, origin = min(rows - done, job.pixels - pixel), image * job.out_pixels
         for r in range(count):
             for tap in range(job.taps):
-                target, place = (
-                    integers(job.targets)[tap * job.pixels + pixel + r],
-                    block + ((done + r) * job.pitch + tap * channels),
-                )
+                target = integers(job.targets)[tap * job.pixels + pixel + r]
+                place = block + ((done + r) * job.pitch + tap * channels)
                 copy_to(cotangent + (origin + target) * job.groups * channels, place, channels, target >= 0)
             rest = block + ((done + r) * job.pitch + job.outputs)
             store(rest, zeros(variant), -job.outputs % variant.lanes)  # the rest of the last tile
