@@ -1,3 +1,5 @@
+import inspect
+
 import numpy as np
 import pytest
 import scipy.interpolate
@@ -5,6 +7,7 @@ import torch
 from hypothesis import given, strategies as st
 from numpy.polynomial import chebyshev, legendre, polynomial
 from numpy.testing import assert_allclose
+from scipy.special import eval_gegenbauer
 from support import every_basis
 
 import kanopy as kp
@@ -114,3 +117,23 @@ def test_double_after_float_restores_full_precision():
 def test_bad_settings_are_named(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_a_subclass_may_set_its_own_settings_first():
+    class Gegenbauer(kp.Legendre):
+        def __init__(self, alpha):
+            self.alpha = alpha
+            super().__init__(3, squash=False)
+
+        def step(self, n):
+            return 2 * (n + self.alpha) / (n + 1), (n + 2 * self.alpha - 1) / (n + 1)
+
+    x = torch.linspace(-1, 1, 9, dtype=torch.float64)
+    np.testing.assert_allclose(Gegenbauer(0.7)(x), eval_gegenbauer(np.arange(4), 0.7, x.numpy()[:, None]), atol=1e-12)
+
+
+@every_basis
+def test_a_file_holds_every_argument_of_a_basis(basis):
+    """Knots, and the domain that they span, are in the state."""
+    in_state = {"knots", "domain"} if hasattr(basis, "knots") else set()
+    assert set(inspect.signature(type(basis)).parameters) <= {*basis.config(), *in_state}

@@ -214,3 +214,11 @@ def test_the_callers_mode_does_not_reach_the_training(mode, networks):
     with mode():
         model.fit(x, x[:, 0])
     assert np.array_equal(model.predict(x), wanted)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_noisy_held_out_rows_never_leave_the_ensemble_untrained(seed):
+    generator = np.random.default_rng(seed)
+    x = generator.normal(size=(6, 3))
+    y = x[:, 0] + x[:, 1] ** 2 + 0.3 * generator.normal(size=6)
+    assert KANRegressor(random_state=seed).fit(x, y).score(x, y) > 0.3

@@ -300,3 +300,20 @@ def test_a_fault_in_the_first_step_changes_nothing():
     with pytest.raises(RuntimeError, match="does not require grad"):
         kp.fit(model, 5 * X, Y, loss=lambda prediction, y: l1_loss(prediction.detach(), y))
     assert_same(state_of(model), state_of(small()))
+
+
+def test_a_subclass_that_changes_the_outputs_is_not_given_the_layers_jacobian():
+    class Stretched(kp.KAN):
+        def forward(self, x):
+            return 2 * super().forward(x) + 1
+
+    class Unchanged(kp.KAN):
+        def forward(self, x):
+            return super().forward(x)
+
+    x = uniform(100, 1)
+    history = kp.fit(Stretched([1, 1], seed=0), x, x**2)
+    assert history.optimizer == "lbfgs" and history.train_loss[-1] < 1e-5
+    assert kp.fit(Unchanged([1, 1], seed=0), x, x**2).optimizer == "lm"
+    with pytest.raises(ValueError, match="changes the outputs"):
+        kp.fit(Stretched([1, 1]), x, x**2, optimizer="lm")

@@ -1,3 +1,4 @@
+import copy
 import os
 import random
 import signal
@@ -16,6 +17,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import kanopy as kp
 from kanopy.training.monitoring import checkpoint
+from kanopy.training.monitoring.starting_weights import is_same_start, start_of
 from kanopy.training.runtime import processes
 
 X = uniform(301, 2)
@@ -197,7 +199,7 @@ def test_sums_travel_on_the_models_device_however_the_backend_is_spelled(backend
         monkeypatch.setattr(torch.distributed, name, Mock(return_value=answer))
     monkeypatch.setattr(torch.distributed, "all_reduce", sent.append)
     monkeypatch.setenv("LOCAL_RANK", "3")
-    processes.join(torch.device(model)).summed(sums)
+    processes.join(torch.device(model)).all_reduce(sums)
     sums.to.assert_called_once_with(torch.device(carrier))
     assert sent == [sums.to.return_value]
 
@@ -292,7 +294,7 @@ def loss(prediction, targets):
     return (prediction - targets).square().mean()
 rows = torch.utils.data.TensorDataset(torch.tensor(x[:64]), torch.arange(64.0))
 kp.fit(model, torch.utils.data.DataLoader(rows, 16, shuffle=True), loss=loss, optimizer=kp.Adam(1), seed=0)
-assert set(sum(Group(rank, 2).each(seen), [])) == set(range(64))
+assert set(sum(Group(rank, 2).all_gather(seen), [])) == set(range(64))
 with pytest.raises(ValueError, match="DistributedSampler"):
     kp.fit(model, torch.utils.data.DataLoader(rows, 16, sampler=torch.utils.data.DistributedSampler(rows)))
 with pytest.raises(RuntimeError if rank else ZeroDivisionError):
@@ -311,3 +313,43 @@ def test_only_the_first_process_of_a_command_prints_and_writes(tmp_path):
     command = "-m kanopy images --model mlp --epochs 2 --json s.json --checkpoint c"
     first, second = in_two_processes(*command.split(), folder=tmp_path)
     assert "Test accuracy" in first and not second and {file.name for file in tmp_path.iterdir()} == {"s.json", "c"}
+
+
+def initialised(initialise, bias=True):
+    model = torch.nn.Linear(40, 30, bias)
+    initialise(model.weight)
+    return model
+
+
+def tuned(model, rate):
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter.add_(rate * torch.randn_like(parameter))
+    return model
+
+
+BACKBONE = torch.nn.Sequential(torch.nn.Linear(40, 30), tuned(torch.nn.LayerNorm(30), 0.1))
+UNSEEDED = {
+    "transformer": lambda: torch.nn.Transformer(16, 2, 1, 1, 32, batch_first=True),
+    "xavier": lambda: initialised(torch.nn.init.xavier_uniform_),
+    "kaiming": lambda: initialised(torch.nn.init.kaiming_normal_, bias=False),
+    "sparse": lambda: initialised(lambda weight: torch.nn.init.sparse_(weight, 0.5)),
+    "weight norm": lambda: torch.nn.utils.parametrizations.weight_norm(torch.nn.Linear(40, 300)),
+    "orthogonal": lambda: torch.nn.utils.parametrizations.orthogonal(torch.nn.Linear(40, 30)),
+    "lazy": lambda: torch.nn.Sequential(torch.nn.LazyLinear(3), torch.nn.Linear(3, 1)),
+    "embedding": lambda: torch.nn.Embedding(50, 20, padding_idx=0),
+    "layers": lambda: torch.nn.Sequential(kp.KAN([9, 30, 9]), kp.nn.kanify(torch.nn.Linear(9, 9)), kp.nn.KANGRU(9, 9)),
+    "a new head": lambda: torch.nn.Sequential(copy.deepcopy(BACKBONE), torch.nn.Linear(30, 2)),
+}
+
+
+@pytest.mark.parametrize("build", UNSEEDED.values(), ids=UNSEEDED)
+def test_two_random_starts_of_one_script_are_the_same_call(build):
+    assert all(is_same_start(start_of(build(), None), start_of(build(), None)) for _ in range(5))
+
+
+@pytest.mark.parametrize("name", ["transformer", "kaiming", "embedding", "a new head"])
+@pytest.mark.parametrize("rate", [1e-5, 1e-2, 1])
+def test_weights_that_were_tuned_from_others_are_another_call(name, rate):
+    start = start_of(model := UNSEEDED[name](), None)
+    assert not is_same_start(start_of(tuned(model, rate), None), start)

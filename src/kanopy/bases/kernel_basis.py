@@ -46,7 +46,7 @@ class KernelBasis(Basis):
 
     def __setattr__(self, name: str, value: Any) -> None:
         """Loaders such as Hugging Face's build on the meta device, and then hand each buffer bare memory."""
-        held = buffers_of(self).get(name)
+        held = buffers_of(self).get(name) if isinstance(value, Tensor) and hasattr(self, name) else None
         super().__setattr__(name, value)
         if held is not None and held.is_meta and not any(buffer.is_meta for buffer in self.buffers()):
             self.materialise(value)

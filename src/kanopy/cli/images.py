@@ -8,7 +8,7 @@ import typer
 
 from kanopy.cli.destinations import check_destinations, check_figures_folder
 from kanopy.cli.options import Checkpoint, Device, JsonPath, Out, Seed
-from kanopy.cli.results import Outputs, is_helper, report_training
+from kanopy.cli.results import Outputs, is_secondary_rank, report_training
 
 _FIGURES = "training.png", "confusion.png", "filters.png", "feature-maps.png"
 
@@ -40,7 +40,7 @@ def images(
 
     data = vision.read_images(path, size, seed)
     settings = model, epochs, seed, augment, device, checkpoint
-    if is_helper():
+    if is_secondary_rank():
         vision.fit_images(data, *settings)
         return
     print(f"{len(data.train.labels)} training images of shape {data.train.pixels.shape[1:]}")

@@ -31,11 +31,12 @@ Minutes = Annotated[float | None, typer.Option(min=0, help="Train for this long.
 Encoding = Annotated[str, typer.Option(metavar="NAME", help="The encoding of text files.")]
 DateOrder = Literal["day-first", "month-first"]
 Dates = Annotated[DateOrder | None, typer.Option(help="How to read 01/02/2024, if the cells leave that open.")]
+_DECIMAL = typer.Option(help="The table's decimal mark, if its cells leave that open.")
 _SEPARATOR = typer.Option(metavar="CHARACTER", callback=_one_character, help="Between cells; ' ' for any spaces.")
 
 
 def reading(
-    decimal: Annotated[Literal[".", ","] | None, typer.Option(help="The mark, if the cells leave that open.")] = None,
+    decimal: Annotated[Literal[".", ","] | None, _DECIMAL] = None,
     encoding: Encoding = "utf-8",
     header_row: Annotated[int | None, typer.Option(min=1, metavar="N", help="The row that names the columns.")] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")] = None,

@@ -86,7 +86,7 @@ def _elsewhere(path: Path, write: Callable[[Path], object]) -> Path | None:
     return None
 
 
-def is_helper() -> bool:
+def is_secondary_rank() -> bool:
     """Whether torchrun started this process beside another, which does the printing and writing."""
     return "MASTER_ADDR" in os.environ and int(os.environ.get("RANK", 0)) > 0
 

@@ -7,7 +7,7 @@ import typer
 
 from kanopy.cli import options
 from kanopy.cli.destinations import check_destinations
-from kanopy.cli.results import Outputs, is_helper, report_score, report_training
+from kanopy.cli.results import Outputs, is_secondary_rank, report_score, report_training
 
 Architecture = Literal["ngram", "rnn", "lstm", "gru", "gpt"]
 
@@ -38,7 +38,7 @@ def train(
         time_limit=None if minutes is None else 60 * minutes,
         **training,
     )
-    if is_helper():
+    if is_secondary_rank():
         return
     with Outputs("interrupted" if result.loss is None else getattr(result.history, "status", "")) as outputs:
         saved = outputs.model(out, result.model)

@@ -8,7 +8,7 @@ import typer
 
 from kanopy.cli import options
 from kanopy.cli.destinations import check_destinations
-from kanopy.cli.results import Outputs, is_helper, report_score, report_training
+from kanopy.cli.results import Outputs, is_secondary_rank, report_score, report_training
 
 Architecture = Literal["seq2seq", "attention", "transformer"]
 
@@ -45,7 +45,7 @@ def train(
         time_limit=None if minutes is None else 60 * minutes,
         **training,
     )
-    if is_helper():
+    if is_secondary_rank():
         return
     with Outputs("interrupted" if result.bleu is None else result.history.status) as outputs:
         saved = outputs.model(out, result.model)

@@ -22,7 +22,7 @@ from kanopy.symbolic import to_numpy
 
 MIN_ROWS, MAX_INPUTS, LARGEST_VALUE = 10, 30, 1e100
 _HELD_OUT = 0.2
-_MOST_ROWS, _MOST_READ = 2000, 50_000
+_MAX_ROWS, _MAX_READ = 2000, 50_000
 _EXACT, _NEVER_EXACT = 1e-11, 1e-3  # errors, as shares of the targets' deviation
 
 Index = NDArray[np.intp]
@@ -53,7 +53,7 @@ def _checked(x: Any, y: Any) -> tuple[Array, Array]:
 def _split(x: Array, y: Array, generator: Generator) -> tuple[Index, Index]:
     """Rows to train on and to hold out. A copy of a row is no new evidence, and equal inputs stay on one side."""
     ends = np.r_[x.argmin(0), x.argmax(0)]  # with these among the rows, a formula's domain holds the whole range
-    rows = np.union1d(generator.permutation(len(y))[:_MOST_READ], ends)
+    rows = np.union1d(generator.permutation(len(y))[:_MAX_READ], ends)
     rows = rows[np.unique(np.column_stack([x[rows], y[rows]]), axis=0, return_index=True)[1]]
     if len(rows) < MIN_ROWS:
         raise ValueError(f"a formula needs {MIN_ROWS} or more different rows, but there are {len(rows)}")
@@ -61,7 +61,7 @@ def _split(x: Array, y: Array, generator: Generator) -> tuple[Index, Index]:
     groups = groups if groups.max() + 1 >= MIN_ROWS else np.arange(len(rows))
     is_held = held_out(groups.max() + 1, _HELD_OUT, generator)[groups]
     train = generator.permutation(rows[~is_held])
-    return np.union1d(train[:_MOST_ROWS], np.intersect1d(ends, train)), rows[is_held]
+    return np.union1d(train[:_MAX_ROWS], np.intersect1d(ends, train)), rows[is_held]
 
 
 class Problem:

@@ -24,7 +24,7 @@ from kanopy.pde.stages import FRESH_POINTS, Settings, Solver, grids_of, weight_c
 from kanopy.training import status_bar
 
 _POOR_FIT = 0.5  # of the data's variance left unexplained
-_MOST_POINTS = 30_000
+_MAX_POINTS = 30_000
 
 
 @torch.no_grad()
@@ -104,8 +104,8 @@ def _check_size(trial: Trial, settings: Settings) -> None:
     )
     if not 0 < weights + len(trial.problem.constants) <= 2 * MAX_WEIGHTS:
         raise ValueError(f"a solve takes 1 to {2 * MAX_WEIGHTS} trainable weights, but the model would have {weights}")
-    if (settings.points or 0) * len(trial.problem.equations) > _MOST_POINTS:
-        raise ValueError(f"points times equations may be {_MOST_POINTS} at most")
+    if (settings.points or 0) * len(trial.problem.equations) > _MAX_POINTS:
+        raise ValueError(f"points times equations may be {_MAX_POINTS} at most")
 
 
 def _solution(solver: Solver, status: str, tolerance: float) -> Solution:

@@ -19,7 +19,7 @@ _PATIENCE = 6  # stages without a better residual; half as many once nothing can
 _BRISK, _PATIENT = 3.3, 1.2  # what five steps must divide the loss by, for a stage to go on
 _REFINEMENT = 0.4
 _ROUGH = 1e-2  # a residual above this says that something is unresolved, not that nodes are lacking
-_STRIDE_CELLS, _STRIDE_GOAL, _FIRST_CELL, _LEAST_CELL = 4, 1e-6, 2e-3, 1e-9  # of an ODE's time
+_STRIDE_CELLS, _STRIDE_GOAL, _FIRST_CELL, _MIN_CELL = 4, 1e-6, 2e-3, 1e-9  # of an ODE's time
 
 
 def run(solver: Solver, marches: bool) -> Course:
@@ -73,7 +73,7 @@ def _stride(solver: Solver) -> Course:
     ends, end, length = domain.low.copy(), domain.high[0], (domain.high - domain.low)[0]
     width, model = _FIRST_CELL * length, copy.deepcopy(solver.trial.model)
     while ends[-1] < end:
-        if width < _LEAST_CELL * length or len(ends) * model.widths[-1] > MAX_WEIGHTS:
+        if width < _MIN_CELL * length or len(ends) * model.widths[-1] > MAX_WEIGHTS:
             return False
         reach = ends[-1] + _STRIDE_CELLS * width
         longer = np.append(ends[:-1], np.linspace(ends[-1], end if reach + width > end else reach, _STRIDE_CELLS + 1))

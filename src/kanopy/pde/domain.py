@@ -15,7 +15,7 @@ from kanopy.checks import checked_range
 from kanopy.pde.equations import Array, numeric, parse, real
 from kanopy.pde.vocabulary import TIME, Vocabulary
 
-_MOST_DRAWS = 1 << 20
+_MAX_DRAWS = 1 << 20
 _BISECTIONS = 52
 
 
@@ -110,9 +110,9 @@ class Domain:
         draws = count = count if self.dimensions(region) else 1 if region.cut is None else 64
         while True:
             points = self._draw(region, draws, generator, ends, is_mesh)
-            if len(points.places) >= 0.8 * count or draws >= _MOST_DRAWS or len(region.fixed) == len(ends):
+            if len(points.places) >= 0.8 * count or draws >= _MAX_DRAWS or len(region.fixed) == len(ends):
                 return points
-            draws = min(math.ceil(draws * count / max(len(points.places), count / 30)), _MOST_DRAWS)
+            draws = min(math.ceil(draws * count / max(len(points.places), count / 30)), _MAX_DRAWS)
 
     def _draw(
         self, region: Region, count: int, generator: np.random.Generator, ends: list[Array], is_mesh: bool

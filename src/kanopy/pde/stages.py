@@ -18,7 +18,7 @@ from kanopy.training import LevenbergMarquardt, Smoothing, begin_stage
 
 FRESH_POINTS = 4096
 _POINTS_A_WEIGHT = 3
-_STEPS, _LEAST_STEPS, _WINDOW = 40, 8, 5
+_STEPS, _MIN_STEPS, _WINDOW = 40, 8, 5
 _DATA_LEAD = 2  # the data's weighted misfit over the residual. As that falls, noise can no longer bend the solution
 
 
@@ -73,10 +73,10 @@ class Solver:
         task, losses = LeastSquares(self.trial, blocks, self._smoothing), [math.inf]
         begin_stage(task, task.score())
         for step in LevenbergMarquardt(_STEPS, 0).run(task, True):
-            losses.append(latest := step.score.balanced)
+            losses.append(latest := step.score.normalised)
             yield latest**0.5
             is_racing = latest < losses[-2] / 10  # as named edges are, whose last digits are then nearly free
-            is_slow = len(losses) > _LEAST_STEPS and latest * least_gain > losses[-_WINDOW - 1]
+            is_slow = len(losses) > _MIN_STEPS and latest * least_gain > losses[-_WINDOW - 1]
             if is_slow or (latest < (goal / 2) ** 2 and not is_racing):
                 break
         residual = loss(self.trial, self.fresh()) ** 0.5

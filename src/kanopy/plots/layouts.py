@@ -9,7 +9,7 @@ import numpy as np
 Point = tuple[float, float]
 Key = tuple[int, int, int]  # (layer, from, to)
 _PITCH = 1.18
-_MOST_IN_A_COLUMN = 15
+_MAX_IN_A_COLUMN = 15
 
 
 @dataclass
@@ -33,7 +33,7 @@ class Layout:
 def arrange(inputs: list[int], layers: Sequence[dict[int, range]], edges: set[Key]) -> tuple[Layout, bool]:
     """`layers` map the nodes to draw to their sums. Also says whether the network is a large one."""
     most = max(sum(key[0] == index for key in edges) for index in range(len(layers)))
-    is_large = max(most, len(inputs), *(sum(map(len, layer.values())) for layer in layers)) > _MOST_IN_A_COLUMN
+    is_large = max(most, len(inputs), *(sum(map(len, layer.values())) for layer in layers)) > _MAX_IN_A_COLUMN
     return _staircase(inputs, layers, edges) if is_large else _columns(inputs, layers, edges, most), is_large
 
 

@@ -17,7 +17,7 @@ from kanopy.network import KAN, Attribution, Edge, LayerParts, Named, attribute,
 from kanopy.plots.layouts import Key, Layout, arrange
 
 CURVE_COLOUR, NAMED_COLOUR = "#1f3a5f", "#d1495b"
-_MOST_NODES = 24  # drawn at one depth
+_MAX_NODES = 24  # drawn at one depth
 _PANELS, _PANEL_INCHES = 8, (3.1, 2.3)
 _POINTS = 100
 _SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
@@ -81,7 +81,7 @@ class _View:
     def __init__(self, model: KAN, x: torch.Tensor, names: Any, output_names: Any) -> None:
         self.model, self.values, self.parts = model, node_values(model, x), list(map(LayerParts.of, model.layers))
         scores: Attribution = attribute(model, x)
-        ranked = [np.argsort(-node, kind="stable")[:_MOST_NODES].tolist() for node in scores.nodes]
+        ranked = [np.argsort(-node, kind="stable")[:_MAX_NODES].tolist() for node in scores.nodes]
         self.shown = [sorted(nodes) for nodes in ranked]
         inputs, *hidden, outputs = model.widths
         usual = ["y"] if outputs == 1 else [f"y{n + 1}" for n in range(outputs)]
@@ -165,8 +165,8 @@ def _draw_nodes(axes: Axes, view: _View, layout: Layout) -> None:
                 axes.text(x, y - 0.35, view.labels[-1][node], ha="center", rotation=90, **below)
             elif depth == len(view.parts):
                 axes.text(x + 0.35, y, view.labels[-1][node], ha="left", **text)
-    if max(view.model.widths) > _MOST_NODES:
-        note = f"The {_MOST_NODES} most important nodes at each depth of {view.model.widths}"
+    if max(view.model.widths) > _MAX_NODES:
+        note = f"The {_MAX_NODES} most important nodes at each depth of {view.model.widths}"
         axes.text(0.5, 1, note, transform=axes.transAxes, ha="center", va="top", size=8)
 
 

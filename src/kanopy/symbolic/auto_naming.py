@@ -29,7 +29,7 @@ _ROWS = 1000  # for trials
 _TRIAL_STEPS = 12
 _CANDIDATES = 3  # for an edge, while others are still curves that can make up for a wrong one
 _ALTERNATIVES = 5  # once all are named
-_MOST_ROUNDS, _MOST_SWAPS = 12, 80
+_MAX_ROUNDS, _MAX_SWAPS = 12, 80
 _COMPLEXITY_PENALTY = 0.03  # of a unit of size, in the logarithm of the error
 
 
@@ -97,7 +97,7 @@ class _Search:
     def name_all(self, model: KAN) -> _Trial:
         """The clearest edges go first, and the curves that are left adapt to each choice."""
         best, places = self._refit(model, {}), _curves(model)
-        at_once = -(-len(places) // _MOST_ROUNDS)
+        at_once = -(-len(places) // _MAX_ROUNDS)
         errors = [matches[0].error if matches else math.inf for matches in self._matches(model, places)]
         places = [place for _, place in sorted(zip(errors, places, strict=True))]
         while places:
@@ -129,7 +129,7 @@ class _Search:
                 ]
                 start, best = best.model, self._refit(best.model, {})  # a rival must not win by its extra steps
                 for match in self._matches(start, [place], others)[0] if others else ():
-                    if (swaps := swaps + 1) > _MOST_SWAPS:
+                    if (swaps := swaps + 1) > _MAX_SWAPS:
                         return best
                     trial = self._refit(start, {place: match})
                     if trial.cost < best.cost - _COMPLEXITY_PENALTY / 3:

@@ -16,7 +16,7 @@ from kanopy.checks import distinct_names
 from kanopy.functions import LIBRARY, Function, parse_formula
 from kanopy.network import KAN
 
-_MOST_INPUTS = 2000
+_MAX_INPUTS = 2000
 _ARGUMENT = sympy.Dummy()
 
 
@@ -55,7 +55,9 @@ def _expression(formula: Any, functions: list[Function], names: Sequence[str]) -
     expression = parse_formula(formula, functions, names) if isinstance(formula, str) else formula
     if not isinstance(expression, sympy.Expr):
         raise TypeError(f"formula must be text or a SymPy expression, but got {formula!r}")
-    return expression.rewrite([sympy.sinh, sympy.cosh], sympy.exp)
+    named = {function.name for function in functions}
+    unnamed = [kind for kind in (sympy.sinh, sympy.cosh) if kind.__name__ not in named]
+    return expression.rewrite(unnamed, sympy.exp) if unnamed else expression
 
 
 def _input_names(used: set[str], names: Sequence[str] | None) -> list[str]:
@@ -67,8 +69,8 @@ def _input_names(used: set[str], names: Sequence[str] | None) -> list[str]:
     if not all(re.fullmatch(r"x[1-9][0-9]*", name) for name in used):
         return sorted(used)
     count = max((int(name[1:]) for name in used), default=1)
-    if count > _MOST_INPUTS:
-        raise ValueError(f"x{count} would make a model of {count} inputs; the limit is {_MOST_INPUTS}")
+    if count > _MAX_INPUTS:
+        raise ValueError(f"x{count} would make a model of {count} inputs; the limit is {_MAX_INPUTS}")
     return default_names(count)
 
 

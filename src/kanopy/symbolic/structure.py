@@ -18,7 +18,7 @@ from kanopy.network import KAN, checked_rows, sample_rows
 from kanopy.training import in_mode
 
 _ROWS = 1000
-_MOST_INPUTS = 100
+_MAX_INPUTS = 100
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,9 @@ def _probe(model: Any, x: Any, output: int) -> tuple[Callable[[Tensor], Tensor],
     if not callable(model):
         raise TypeError(f"model must be a module or a function of a tensor of rows, but got {model!r}")
     rows = checked_rows(model, x) if isinstance(model, KAN) else as_tensor("x", x)
-    if rows.ndim != 2 or len(rows) < 10 or not 2 <= rows.shape[1] <= _MOST_INPUTS:
+    if rows.ndim != 2 or len(rows) < 10 or not 2 <= rows.shape[1] <= _MAX_INPUTS:
         raise ValueError(
-            f"x must have 10 or more rows of 2 to {_MOST_INPUTS} columns, but has shape {tuple(rows.shape)}"
+            f"x must have 10 or more rows of 2 to {_MAX_INPUTS} columns, but has shape {tuple(rows.shape)}"
         )
     check_finite("x", rows)
     module = model if isinstance(model, Module) else Module()

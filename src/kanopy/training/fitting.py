@@ -16,9 +16,10 @@ from kanopy.nn import EdgeLayer
 from kanopy.training.dispatch import interface_of
 from kanopy.training.monitoring.checkpoint import Checkpoint
 from kanopy.training.monitoring.history import History
-from kanopy.training.monitoring.identity import chosen_seed, schedule_of
+from kanopy.training.monitoring.identity import schedule_of
 from kanopy.training.monitoring.monitor import Callback, EarlyStopping, Monitor, copy_state
 from kanopy.training.monitoring.progress import progress_bar
+from kanopy.training.monitoring.starting_weights import chosen_seed
 from kanopy.training.objective.abilities import GivesJacobian, HasKnots
 from kanopy.training.objective.data import Data, Rows, hold_out, read_data
 from kanopy.training.objective.feeder import Feeder
@@ -26,7 +27,7 @@ from kanopy.training.objective.losses import Loss, choose_loss
 from kanopy.training.objective.smoothing import Smoothing
 from kanopy.training.objective.sparsity import Sparsity
 from kanopy.training.objective.task import Optimizer, Task, probe
-from kanopy.training.optimizers.choice import choose_optimizer, could_memorise
+from kanopy.training.optimizers.choice import can_interpolate, choose_optimizer
 from kanopy.training.runtime.modes import in_mode
 from kanopy.training.runtime.processes import ALONE, Group, join
 from kanopy.training.runtime.seeding import global_generators, seeded
@@ -98,7 +99,7 @@ def fit(
     strength = automatic if smoothing == "auto" else non_negative("smoothing, if not 'auto',", smoothing)
 
     group = join(feeder.device) if distributed else ALONE
-    group.agree_on(model)
+    group.broadcast_state(model)
 
     global_seed, loaders = chosen_seed(), [source for source in (x, validation) if isinstance(source, DataLoader)]
     with ExitStack() as stack, torch.enable_grad():
@@ -115,11 +116,12 @@ def fit(
         method = choose_optimizer(optimizer, task, grids)
         _check_same_data(group, data, loaders)
         if store:
-            store.identify(data=group.each(data.checksum()), validation=group.each(held_out and held_out.checksum()))
+            store.identify(data=group.all_gather(data.checksum()))
+            store.identify(validation=group.all_gather(held_out and held_out.checksum()))
             store.identify(optimizer=method, schedule=schedule_of(method), loss=loss)
             store.identify(grids=grids, knots=knots, smoothing=strength, sparsity=sparsity)
             store.identify(adapt=adapt, patience=patience, seed=seed)
-        if held_out is None and patience is not None and could_memorise(task, method, grids):
+        if held_out is None and patience is not None and can_interpolate(task, method, grids):
             data, held_out = hold_out(data.sample())
             task.data, task.smoothing = data, Smoothing(model, strength, len(data))
         task.generator = generators[0]
@@ -163,7 +165,7 @@ def _check_same_data(group: Group, data: Data, loaders: list[DataLoader[Any]]) -
     if any(isinstance(sampler, DistributedSampler) for sampler in samplers):
         raise ValueError("fit shares out each batch itself, so with a DistributedSampler it would skip most rows")
     # Each process's loader may rightly have an order of its own.
-    if len(set(group.each((len(data), data.checksum() if isinstance(data, Rows) else data.batch_count(0))))) > 1:
+    if len(set(group.all_gather((len(data), data.checksum() if isinstance(data, Rows) else data.batch_count(0))))) > 1:
         raise ValueError("every process must pass the same data, and fit shares it out; or pass distributed=False")
 
 

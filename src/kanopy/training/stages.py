@@ -8,7 +8,6 @@ from kanopy.training.monitoring.monitor import FINAL_STATUSES, Monitor
 from kanopy.training.objective.abilities import STAY, Grids, HasKnots
 from kanopy.training.objective.evidence import begin_stage
 from kanopy.training.objective.task import Optimizer, Task
-from kanopy.training.optimizers.levenberg_marquardt import LevenbergMarquardt
 
 
 def train(task: Task, method: Optimizer, monitor: Monitor, grids: Sequence[int], placement: str) -> str:
@@ -22,7 +21,7 @@ def train(task: Task, method: Optimizer, monitor: Monitor, grids: Sequence[int],
         if state is None:
             if isinstance(task, HasKnots) and schedule[stage] != STAY:
                 task.place_knots(schedule[stage], placement)
-                task.group.agree_on(task.model)
+                task.group.broadcast_state(task.model)
             begin_stage(task, monitor.latest)
             monitor.begin_stage()
         status = monitor.follow(method.run(task, stage == len(schedule) - 1, state), stage, schedule)
@@ -36,7 +35,7 @@ def _start(task: Task, method: Optimizer, monitor: Monitor, grids: Sequence[int]
         task.set_scalings()
     task.calibrate()
     monitor.record(task.score())
-    if not math.isfinite(monitor.latest.balanced):
+    if not math.isfinite(monitor.latest.normalised):
         advice = "; a named edge may be outside its domain" if task.has_named_edges else ""
         raise ValueError(f"the loss is {monitor.latest.reported} before any training, so there is no way down{advice}")
     return task.plan_stages(method, grids, placement, monitor.latest) if isinstance(task, HasKnots) else [STAY]
@@ -45,7 +44,7 @@ def _start(task: Task, method: Optimizer, monitor: Monitor, grids: Sequence[int]
 @contextmanager
 def working_precision(task: Task, method: Optimizer) -> Iterator[None]:
     """Normal equations square the condition number, so Levenberg-Marquardt works in float64."""
-    if not isinstance(method, LevenbergMarquardt):
+    if not method.needs_jacobian:
         yield
         return
     try:

@@ -18,8 +18,8 @@ from kanopy.vision.pictures import read_pictures
 
 _EPOCHS, _DEEP_EPOCHS = 24, 20
 _JITTERED = 0.8  # of the run; the rest lets the network settle on images as they really are
-_LEAST_UPDATES = 600  # so that a small set gets more epochs
-_VALIDATION_SHARE, _MOST_VALIDATION = 0.1, 3000
+_MIN_UPDATES = 600  # so that a small set gets more epochs
+_VALIDATION_SHARE, _MAX_VALIDATION = 0.1, 3000
 _PICTURES_AT_ONCE = 1024
 
 
@@ -50,14 +50,14 @@ def fit_images(
     checkpoint: Path | None = None,
 ) -> ImageFit:
     """Train, keep the epoch that does best on a split of the training images, and score the test images once."""
-    train, validation = data.train.split(min(_VALIDATION_SHARE, _MOST_VALIDATION / len(data.train.labels)), seed)
+    train, validation = data.train.split(min(_VALIDATION_SHARE, _MAX_VALIDATION / len(data.train.labels)), seed)
     with seeded(seed):
         model = ImageClassifier(architecture, train.pixels.shape[1:], data.classes, data.pixel_range, augment)
     model.to(find_device(device))
     batch_size = int(np.clip(len(train.labels) // 20, 16, 128))
     if epochs is None:
         least = _DEEP_EPOCHS if architecture == "deep" else _EPOCHS
-        epochs = max(least, min(_LEAST_UPDATES * batch_size // len(train.labels), 100))
+        epochs = max(least, min(_MIN_UPDATES * batch_size // len(train.labels), 100))
     optimizer = Adam(epochs, 0.02, batch_size, weight_decay=0.05)
 
     def end_jitter(history: History) -> None:

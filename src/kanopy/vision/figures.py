@@ -13,7 +13,7 @@ from kanopy.training import History, predict
 from kanopy.vision.classification import ImageFit
 from kanopy.vision.networks import ImageClassifier
 
-_MOST_NAMED_CLASSES = 30
+_MAX_NAMED_CLASSES = 30
 _SHOWN = 8  # filters or maps of each layer
 _SHOWN_LAYERS = 4
 
@@ -54,7 +54,7 @@ def confusion_matrix(result: ImageFit) -> Figure:
     axes = figure.subplots()
     axes.imshow(np.log1p(counts), cmap="Blues")  # on a linear scale the few mistakes would not show
     axes.set(xlabel="predicted", ylabel="true", title=f"{counts.sum()} test images: {result.accuracy:.2%} right")
-    if len(classes) <= _MOST_NAMED_CLASSES:
+    if len(classes) <= _MAX_NAMED_CLASSES:
         names = [name if len(name) <= 20 else name[:19] + "…" for name in classes]
         axes.set_xticks(range(len(names)), names, parse_math=False, rotation=90 if max(map(len, names)) > 3 else 0)
         axes.set_yticks(range(len(names)), names, parse_math=False)

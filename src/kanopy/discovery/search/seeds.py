@@ -11,7 +11,7 @@ from kanopy.discovery.expressions.primitives import ONE_SIDED
 from kanopy.discovery.expressions.sample import Sample
 from kanopy.discovery.expressions.trees import GROUP, INPUT, Factor, Sum, Term
 
-_MOST_TERMS = 36
+_MAX_TERMS = 36
 
 
 def plain_seeds(sample: Sample) -> Iterator[Sum]:
@@ -20,7 +20,7 @@ def plain_seeds(sample: Sample) -> Iterator[Sum]:
     yield (Term(float(y.mean()) or 1e-9),)
     yield (Term(1e-3), *(Term(1e-3, (Factor(INPUT, column),)) for column in columns))
     for degree in 2, 3, 4:
-        if math.comb(len(columns) + degree, degree) <= _MOST_TERMS:
+        if math.comb(len(columns) + degree, degree) <= _MAX_TERMS:
             products = [factors for n in range(degree + 1) for factors in combinations_with_replacement(columns, n)]
             design = np.column_stack([x[:, list(product)].prod(1) for product in products])
             weights = np.linalg.lstsq(design * sample.weights[:, None], y * sample.weights)[0].tolist()

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from kanopy.arrays import Array
 
 _PROPORTIONAL_NATS = 12.0  # against that kind of noise
-_OUTLYING, _MOST_OUTLIERS = 10, 0.05  # deviations, and a share of the rows
+_OUTLYING, _MAX_OUTLIERS = 10, 0.05  # deviations, and a share of the rows
 
 
 class Noise(NamedTuple):
@@ -49,5 +49,5 @@ class Residuals:
             errors = np.hypot(self._y - predictions, self._floor) * weights
             is_far = errors > _OUTLYING * 1.48 * np.median(errors)
             # Far rows side by side are a feature that the formula lacks.
-            if 0 < is_far.mean() <= _MOST_OUTLIERS and is_far[self._neighbours[is_far]].mean() < 0.3:
+            if 0 < is_far.mean() <= _MAX_OUTLIERS and is_far[self._neighbours[is_far]].mean() < 0.3:
                 yield self.under(predictions, weights * ~is_far)

@@ -8,7 +8,7 @@ from kanopy.discovery.expressions.trees import NATS, Sum, Term
 from kanopy.discovery.selection.noise import Residuals
 
 _CLEAR_GAIN = 10  # nats, for which the rows' weights are changed
-_MOST_REWEIGHTINGS = 12
+_MAX_REWEIGHTINGS = 12
 
 
 def front(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -42,7 +42,7 @@ class ParetoFront:
     def add(self, trees: list[Sum]) -> None:
         """Refit these formulas, keep those that hold up, and weigh the rows by the noise that the best leave."""
         self.front = self._with(trees, self.front)
-        while self._reweightings < _MOST_REWEIGHTINGS and not self.is_exact():
+        while self._reweightings < _MAX_REWEIGHTINGS and not self.is_exact():
             predictions = [(self.whole.predict(candidate.tree), 2 * NATS * candidate.size) for candidate in self.front]
             now = min(self._residuals.under(values, self.whole.weights).nats + nats for values, nats in predictions)
             offers = (

@@ -4,7 +4,7 @@ import numpy as np
 
 from kanopy.arrays import Array
 
-_LEAST_DIGITS = 5  # numbers with fewer are taken as they are, not as rounded
+_MIN_DIGITS = 5  # numbers with fewer are taken as they are, not as rounded
 
 
 def rounding_errors(column: Array) -> Array:
@@ -12,7 +12,7 @@ def rounding_errors(column: Array) -> Array:
     values = abs(column[column != 0][:200])
     written = [f"{value:.14e}".split("e") for value in values]
     digits = np.array([len(mantissa.rstrip("0")) - 1 for mantissa, _ in written], int)
-    if digits.max(initial=0) < _LEAST_DIGITS or (values % 1 == 0).all():
+    if digits.max(initial=0) < _MIN_DIGITS or (values % 1 == 0).all():
         return 1e-16 * abs(column)
     if digits.max() > 9:
         return (5e-8 if (values.astype(np.float32) == values).all() else 10.0 ** -(digits.max() + 0.5)) * abs(column)

@@ -31,7 +31,7 @@ _UNITS = [
     }.items()
     for unit in units
 ]
-_MOST_DIGITS, _MOST_DEVIATIONS, _MOST_REFUSALS = 10, 3.5, 20
+_MAX_DIGITS, _MAX_DEVIATIONS, _MAX_REFUSALS = 10, 3.5, 20
 
 
 class _Rounding(NamedTuple):
@@ -51,7 +51,7 @@ class _Rounding(NamedTuple):
 def _roundings(value: float, is_exponent: bool) -> Iterator[_Rounding]:
     """Plain numbers near a value."""
     yield from (_Rounding(0.5, 0.0), _Rounding(0.4, math.copysign(1, value)))
-    for digits in range(1, _MOST_DIGITS + 1):
+    for digits in range(1, _MAX_DIGITS + 1):
         yield _Rounding(0.5 + 2.3 * digits, float(f"{value:.{digits}g}"))
     for unit, scale, nats in _UNITS[: 1 if is_exponent else None] if 1e-3 < abs(value) < 1e4 else ():
         for bottom in 1, 2, 4, 12, 100:
@@ -75,7 +75,7 @@ def tidied(tree: Sum, sample: Sample, symbols: Sequence[Any]) -> Any:
     error, refused = sample.tune(program, 100), set[tuple[int, float]]()
     if not math.isfinite(error):
         raise OverflowError
-    while program.free.any() and len(refused) < _MOST_REFUSALS:
+    while program.free.any() and len(refused) < _MAX_REFUSALS:
         choices, noise = [], math.hypot(error, sample.exactness)
         for index, deviation in zip(
             np.flatnonzero(program.free).tolist(), _standard_errors(sample, program, noise), strict=True
@@ -85,7 +85,7 @@ def tidied(tree: Sum, sample: Sample, symbols: Sequence[Any]) -> Any:
             for rounding in _roundings(value, program.savings[index] == EXPONENT):
                 distance = (rounding.value - value) / deviation
                 cost = rounding.nats + min(abs(distance), 99) ** 2 / 2
-                is_near = abs(distance) < _MOST_DEVIATIONS and cost < min(worth, 25)
+                is_near = abs(distance) < _MAX_DEVIATIONS and cost < min(worth, 25)
                 if is_near and (index, rounding.value) not in refused:
                     choices.append((cost, index, rounding))
         if not choices:
@@ -93,7 +93,7 @@ def tidied(tree: Sum, sample: Sample, symbols: Sequence[Any]) -> Any:
         (_, index, rounding), before = min(choices, key=itemgetter(0)), program.constants.copy()
         program.constants[index], program.free[index] = rounding.value, False
         new = sample.tune(program, 50)
-        if len(sample.y) * math.log(math.hypot(new, sample.exactness) / noise) < _MOST_DEVIATIONS**2 / 2:
+        if len(sample.y) * math.log(math.hypot(new, sample.exactness) / noise) < _MAX_DEVIATIONS**2 / 2:
             fixed[index], error = rounding.number(), new
         else:
             program.constants, program.free[index] = before, True

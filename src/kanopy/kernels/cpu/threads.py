@@ -22,7 +22,7 @@ _SIZES = Job._fields.index("x")
 _TENSORS = len(Job._fields) - _SIZES
 # For each number of tensors: two counters at zero, the tasks, the workspace, the sizes, and addresses or zeros.
 _PACKERS = [struct.Struct(f"16x2q{8 + 8 * _SIZES}s{n}q{8 * (_TENSORS - n)}x").pack_into for n in range(_TENSORS + 1)]
-_LEAST_CYCLES_A_THREAD = 20_000  # about what it costs to wake one
+_MIN_CYCLES_A_THREAD = 20_000  # about what it costs to wake one
 
 _parallel = openmp_parallel()
 _is_forked = False
@@ -66,7 +66,7 @@ def available_threads() -> int:
 
 
 def threads_for(cycles: int, available: int) -> int:
-    return max(1, min(available, cycles // _LEAST_CYCLES_A_THREAD))
+    return max(1, min(available, cycles // _MIN_CYCLES_A_THREAD))
 
 
 class Launch:

@@ -17,7 +17,7 @@ from kanopy.kernels.expansions import Table
 from kanopy.kernels.gpu import expanded, gathered
 
 _ROWS, _INPUTS, _FUNCTIONS, _WINDOW = 64, 8, 8, 16
-_MOST_EXPANDED = 24, 72  # functions: without tensor cores, and with them
+_MAX_EXPANDED = 24, 72  # functions: without tensor cores, and with them
 _PROGRAMS = 512  # enough to fill a GPU; with fewer tiles of weights, the rows are shared out too
 
 
@@ -48,7 +48,7 @@ def _tile(outputs: int, most: int) -> int:
 
 
 def _is_small(edges: Edges) -> bool:
-    return edges.basis.size <= _MOST_EXPANDED[_allows_tf32()]
+    return edges.basis.size <= _MAX_EXPANDED[_allows_tf32()]
 
 
 def _expand(table: Any, x: Tensor) -> Tensor:

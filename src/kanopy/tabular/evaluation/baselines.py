@@ -16,13 +16,13 @@ from kanopy.tables.cells import Column
 from kanopy.tables.dates import clocks
 from kanopy.tabular.estimators import KANEstimator
 
-_MOST_CATEGORIES = 254  # that gradient boosting takes, beside the rest as one
+_MAX_CATEGORIES = 254  # that gradient boosting takes, beside the rest as one
 
 
 def _for_trees(column: Column) -> list[Column]:
     """Dates get their seasons, as they do for the other models."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return [column.cat.set_categories(column.value_counts().index[:_MOST_CATEGORIES].to_list())]
+        return [column.cat.set_categories(column.value_counts().index[:_MAX_CATEGORIES].to_list())]
     if column.dtype.kind in "MO":
         column = clocks(column)[0]
         seconds = (column - column.min()).dt.total_seconds()

@@ -9,7 +9,7 @@ from kanopy.tables.cells import Column, distinct, plain
 from kanopy.tables.columns import are_serials, as_labels, kind_of, without_markers
 from kanopy.tables.table import Table
 
-_MOST_NUMBERED_CLASSES = 10
+_MAX_NUMBERED_CLASSES = 10
 _ROWS_A_CLASS = 5  # at least, on average, for whole numbers to be taken as classes
 _DISTINCT = 0.9  # of the cells, in a column of text that identifies rows
 _KEYS = r"id|uuid|key|index|idx|row|no|nr|num|number|serial"
@@ -27,7 +27,7 @@ def read_target(table: Table, name: str, task: str | None, is_literal: bool = Fa
         raise ValueError(f"the target {name!r} holds dates, but must hold numbers or classes")
     if task == "regression" or (task is None and kind == "number" and not is_truth):
         values = table.read(name, "number")[0].dropna()
-        is_few = values.nunique() <= min(_MOST_NUMBERED_CLASSES, len(values) / _ROWS_A_CLASS)
+        is_few = values.nunique() <= min(_MAX_NUMBERED_CLASSES, len(values) / _ROWS_A_CLASS)
         if task or not (is_few and (values % 1 == 0).all()):
             return _varied(values), "regression"
         cells = cells[values.index]
@@ -62,7 +62,7 @@ def is_identifier(column: Column) -> bool:
     """Text that hardly repeats, or whole numbers that never do and either count the rows or are named like a key."""
     if column.dtype == "category":
         labels = column[without_markers(column) != ""]
-        return labels.nunique() > max(_DISTINCT * len(labels), _MOST_NUMBERED_CLASSES - 1)
+        return labels.nunique() > max(_DISTINCT * len(labels), _MAX_NUMBERED_CLASSES - 1)
     if column.dtype.kind != "f" or not (column % 1 == 0).all() or not column.is_unique:
         return False
     name, is_run = str(column.name), np.ptp(column) == len(column) - 1 and column.is_monotonic_increasing

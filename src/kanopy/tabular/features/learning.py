@@ -17,7 +17,7 @@ from kanopy.tabular.features.encoding import CYCLES, Features, Source, days_of
 
 MAX_CATEGORIES, MAX_FEATURES = 10_000, 5000
 _OWN_INPUTS = 32  # the commonest categories of a column, at most
-_LEAST_ROWS = 4  # of a category that is kept; one less will do where that is a twentieth of the table
+_MIN_ROWS = 4  # of a category that is kept; one less will do where that is a twentieth of the table
 _MEANS = 4  # of the outputs, at most, whose mean in each category stands in for the rarer ones
 _FOLDS = 5  # of that target encoding
 _PRIOR_ROWS = 2.0  # of the overall mean, in each such mean
@@ -88,7 +88,7 @@ def _learn_source(name: str, cells: Column) -> tuple[Source, Column]:
         if len(counts) > MAX_CATEGORIES:
             raise ValueError(f"column {name!r} has {len(counts)} categories; the limit is {MAX_CATEGORIES}")
         # The name of a rarer one, with its mean, would tell whoever has the model about one person's row.
-        counts = counts[(counts >= np.clip(len(column) / 20, _LEAST_ROWS - 1, _LEAST_ROWS)) | (counts.index == "")]
+        counts = counts[(counts >= np.clip(len(column) / 20, _MIN_ROWS - 1, _MIN_ROWS)) | (counts.index == "")]
         common = counts if len(counts) <= _OWN_INPUTS + 1 else counts.nlargest(_OWN_INPUTS, keep="last").sort_index()
         source.categories = counts.index.to_list()
         source.shares = {str(label): count / len(column) for label, count in common.items()}

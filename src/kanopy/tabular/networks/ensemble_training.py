@@ -82,7 +82,7 @@ class Plan:
             return min(done * self.steps / _WARM_UP, 1, 2 * (1 - done))
 
         settings = epochs, _RATE, self.batch, schedule, self.weight_decay
-        stopping = EarlyStopping(_PATIENCE // length + 1, _TOLERANCE)
+        stopping = EarlyStopping(_PATIENCE // length + 1, _TOLERANCE, keeps_start=False)
         return Adam(*settings, betas=(0.9, 0.99), steps_per_epoch=length, average=True), stopping
 
 
@@ -136,16 +136,18 @@ def _train(examples: Examples, plan: Plan, seed: int, has_bar: bool, device: tor
     ensemble = Ensemble(x[ranks < _KNOT_ROWS], plan.grid, plan.members, plan.hidden, outputs, generator)
     inputs = (x, y) if plan.is_augmented else (x,)
     model = _Augmented(ensemble, x, y, generator) if plan.is_augmented else ensemble
-    trained, validated = (
-        np.concatenate([weights[rows, None] * counts[rows], y.reshape(len(y), -1)[rows]], 1, dtype=np.float32)
-        for rows, counts in ((slice(None), ~is_own), (validating, is_own))
-    )
+
+    def targets(rows: NDArray[np.intp] | slice, counts_for: NDArray[np.bool_]) -> NDArray[np.float32]:
+        """As `_MembersLoss` takes them: each row's weight, shared among the members that it counts for, and y."""
+        shares = weights[rows, None] * counts_for[rows] / counts_for[rows].sum(1).mean()
+        return np.concatenate([shares, y.reshape(len(y), -1)[rows]], 1, dtype=np.float32)
+
     optimizer, stopping = plan.optimizer(len(x))
     return ensemble, fit(
         model.to(device),
         inputs,
-        trained,
-        validation=(tuple(part[validating] for part in inputs), validated),
+        targets(slice(None), ~is_own),
+        validation=(tuple(part[validating] for part in inputs), targets(validating, is_own)),
         loss=_MembersLoss(examples.has_classes),
         optimizer=optimizer,
         patience=stopping,
@@ -166,5 +168,5 @@ def train_ensemble(examples: Examples, plan: Plan, seed: int, has_bar: bool, dev
             is_interrupted = runs[1][1].status == "interrupted"
         except KeyboardInterrupt:
             is_interrupted = True
-    ensemble, _ = min(runs, key=lambda run: min(run[1].validation_loss, default=math.inf))
+    ensemble, _ = min(runs, key=lambda run: min(run[1].validation_loss[1:], default=math.inf))
     return ensemble.cpu().merged(), is_interrupted

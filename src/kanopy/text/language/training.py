@@ -26,9 +26,9 @@ from kanopy.training import Adam, History, find_device, fit
 
 ARCHITECTURES = ("ngram", *CELLS, "gpt")
 MIN_CHARACTERS, MAX_COUNTED = 200, 20_000_000
-_VALIDATION_SHARE, _MOST_VALIDATION = 0.05, 20_000  # of the training characters, to choose the round that is kept
-_EPOCHS, _MOST_BY_DEFAULT = 10, 10_000_000  # characters
-_LEAST_ROUNDS = 10
+_VALIDATION_SHARE, _MAX_VALIDATION = 0.05, 20_000  # of the training characters, to choose the round that is kept
+_EPOCHS, _MAX_BY_DEFAULT = 10, 10_000_000  # characters
+_MIN_ROUNDS = 10
 _RATE, _DECAY, _CHARACTERS_A_BATCH = 5e-3, 0.1, 2048
 _SIZES = {"gpt": (96, 4), **dict.fromkeys(CELLS, (128, 1))}  # width and layers
 
@@ -121,14 +121,14 @@ def _builder(
 
 def _train(model: LanguageModel, text: str, epochs: int | None, time_limit: float | None, **options: Any) -> History:
     tokens = model.encode(text)
-    held_out = max(min(int(_VALIDATION_SHARE * len(tokens)), _MOST_VALIDATION), model.context + 1)
+    held_out = max(min(int(_VALIDATION_SHARE * len(tokens)), _MAX_VALIDATION), model.context + 1)
     train, validation = tokens[:-held_out], tokens[-held_out:]
     batch_size = max(min(_CHARACTERS_A_BATCH, len(train) // 16) // model.context, 4)
     rounds = RandomWindows(train, model.context, batch_size)
     if epochs is not None:
         count = rounds_for(epochs, len(train) / rounds.characters)
     else:
-        count = max(round(min(_EPOCHS * len(train), _MOST_BY_DEFAULT) / rounds.characters), _LEAST_ROUNDS)
+        count = max(round(min(_EPOCHS * len(train), _MAX_BY_DEFAULT) / rounds.characters), _MIN_ROUNDS)
     is_open = epochs is None and time_limit is not None
     return fit(
         model,

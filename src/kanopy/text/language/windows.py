@@ -8,8 +8,8 @@ from torch.utils.data import IterableDataset
 
 from kanopy.store import checksum_of
 
-_MOST_A_ROUND = 1 << 20  # characters, so that a long text is still validated and saved now and then
-_LEAST_BATCHES = 25  # in a round
+_MAX_A_ROUND = 1 << 20  # characters, so that a long text is still validated and saved now and then
+_MIN_BATCHES = 25  # in a round
 
 
 def windows(tokens: Tensor, starts: Tensor, length: int) -> tuple[Tensor, Tensor]:
@@ -22,7 +22,7 @@ class RandomWindows(IterableDataset[tuple[Tensor, Tensor]]):
 
     def __init__(self, tokens: Tensor, length: int, batch_size: int) -> None:
         self._tokens, self._length, self._batch_size = tokens, length, batch_size
-        self.batches = max(min(len(tokens), _MOST_A_ROUND) // (length * batch_size), _LEAST_BATCHES)
+        self.batches = max(min(len(tokens), _MAX_A_ROUND) // (length * batch_size), _MIN_BATCHES)
         self.characters = self.batches * batch_size * length
         self.checksum = checksum_of([tokens])
 

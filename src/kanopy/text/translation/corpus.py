@@ -16,7 +16,7 @@ from kanopy.text.translation.pieces import END, MAX_CHARACTERS, MAX_PIECES, STAR
 
 Pair = tuple[str, str]
 MIN_PAIRS = 10
-_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.05, 1000  # for validation, and again for the test
+_HELD_OUT_SHARE, _MAX_HELD_OUT = 0.05, 1000  # for validation, and again for the test
 _MERGES, _CHARACTERS_A_MERGE = 4000, 100  # fewer on a small corpus, where a whole word is met too seldom to be learned
 _PIECES_A_BATCH = 1500
 
@@ -54,7 +54,7 @@ class Corpus:
         given = {_source_key(pair) for pair in validation or () if _is_filled(pair)}
         groups = _by_source(lines, seed)
         groups = [group for group in groups if _source_key(lines[group[0]]) not in given] or groups
-        count = min(math.ceil(_HELD_OUT_SHARE * len(groups)), _MOST_HELD_OUT)
+        count = min(math.ceil(_HELD_OUT_SHARE * len(groups)), _MAX_HELD_OUT)
         if count == 1:  # one long line must not leave a part empty
             groups.sort(key=lambda group: max(map(len, lines[group[0]])) >= MAX_PIECES)
         tested, chosen = groups[:count], groups[count : 2 * count if validation is None else count]

@@ -22,8 +22,8 @@ from kanopy.text.translation.translating import translate
 from kanopy.text.twins import build_twin, count_parameters
 from kanopy.training import Adam, History, find_device, fit
 
-_EPOCHS, _LEAST_UPDATES, _MOST_EPOCHS = 10, 1000, 100
-_MOST_A_ROUND = 500  # batches, so that a large corpus is still validated and saved now and then
+_EPOCHS, _MIN_UPDATES, _MAX_EPOCHS = 10, 1000, 100
+_MAX_A_ROUND = 500  # batches, so that a large corpus is still validated and saved now and then
 _RATE, _DECAY = 3e-3, 0.05
 _SIZES = {"seq2seq": (128, 1), "attention": (128, 1), "transformer": (128, 3)}  # width and layers
 
@@ -72,9 +72,9 @@ def fit_translator(
     corpus = Corpus.of(pairs, validation, seed)
     model = build_twin(*_builder(architecture, corpus.vocabulary.saved, *sizes), basis, seed).to(find_device(device))
     batches = Batches(corpus.train, corpus.vocabulary)
-    order = RandomSampler(batches, num_samples=min(len(batches), _MOST_A_ROUND))
+    order = RandomSampler(batches, num_samples=min(len(batches), _MAX_A_ROUND))
     if epochs is None and time_limit is None:
-        epochs = int(np.clip(_LEAST_UPDATES // len(batches), _EPOCHS, _MOST_EPOCHS))
+        epochs = int(np.clip(_MIN_UPDATES // len(batches), _EPOCHS, _MAX_EPOCHS))
     rounds = None if epochs is None else rounds_for(epochs, len(batches) / len(order))
     history = fit(
         model,

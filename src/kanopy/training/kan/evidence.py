@@ -19,7 +19,7 @@ def estimate_evidence(model: KAN, task: Task, score: Score) -> float:
     nodes, sums = model.nodes_and_sums(batch.inputs[0].clone().requires_grad_())
     residuals, directions = task.loss.linearised(model.raw_outputs(nodes[-1]).detach(), batch.targets)
     if not task.loss.is_likelihood:  # it may hold a constant, which says nothing of the noise
-        score = score._replace(balanced=min(abs(score.balanced), residuals.square().sum(1).mean().item()))
+        score = score._replace(normalised=min(abs(score.normalised), residuals.square().sum(1).mean().item()))
     # With random signs, one backward pass gives the summed squares of the gradients of all outputs.
     signs = 2 * torch.randint(2, residuals.shape, generator=generator).to(directions) - 1
     cotangent = (signs.unsqueeze(1) @ directions).squeeze(1) * model.output_scale

@@ -20,7 +20,7 @@ _STARTS = 5
 _STEPS = 10
 _ROWS = 1000
 _GOOD_ENOUGH = 0.003  # of the targets' variance left unexplained
-_MOST_EDGES = 32  # with more, there are so many ways down that the start hardly matters
+_MAX_EDGES = 32  # with more, there are so many ways down that the start hardly matters
 
 
 def choose_start(model: KAN, task: Task, grid: int | None, placement: str) -> None:
@@ -28,7 +28,7 @@ def choose_start(model: KAN, task: Task, grid: int | None, placement: str) -> No
     edges = sum(layer.edge_count for layer in model.layers)
     is_linear = len(model.layers) == 1 and not model.arities[0]
     is_trained = all(parameter.requires_grad for parameter in model.parameters())
-    if is_linear or edges > _MOST_EDGES or model.is_edited or not is_trained:
+    if is_linear or edges > _MAX_EDGES or model.is_edited or not is_trained:
         return
     # Seeded by the weights, so that the model's own seed decides everything.
     generator = torch.Generator().manual_seed(zlib.crc32(flat_weights(task.parameters()).cpu().numpy().tobytes()))
@@ -44,11 +44,11 @@ def choose_start(model: KAN, task: Task, grid: int | None, placement: str) -> No
         trial = type(task)(candidate, rows, task.loss, Smoothing(candidate, task.smoothing.strength, len(rows)))
         trial.smoothing.follow_knots(len(rows))
         *_, last = LevenbergMarquardt(_STEPS).run(trial, True)
-        return last.score.balanced, candidate.cpu().state_dict()
+        return last.score.normalised, candidate.cpu().state_dict()
 
     results: list[tuple[float, dict[str, Any]]] = []
     for start in range(group.rank, _STARTS + group.rank, group.size):  # each process tries one at a time
-        results += filter(None, group.each(tried(candidates[start]) if start < _STARTS else None))
+        results += filter(None, group.all_gather(tried(candidates[start]) if start < _STARTS else None))
         if good := [result for result in results if result[0] < _GOOD_ENOUGH]:
             results = good[:1]
             break

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from kanopy.bases import BSpline, GridBasis
+from kanopy.compat.torch import has_forward_hooks
 from kanopy.network import KAN, movable_layers, move_knots, node_values
 from kanopy.nn import KANLinear
 from kanopy.training.kan.evidence import estimate_evidence
@@ -18,7 +19,6 @@ from kanopy.training.kan.starts import choose_start
 from kanopy.training.monitoring.monitor import copy_state
 from kanopy.training.objective.abilities import STAY, GivesJacobian, Grids, HasKnots
 from kanopy.training.objective.task import Optimizer, Score, Task
-from kanopy.training.optimizers.levenberg_marquardt import LevenbergMarquardt
 
 
 @dataclass
@@ -42,6 +42,15 @@ class KANTask(Task, GivesJacobian, HasKnots):
 
     def normal_equations(self) -> RowEquations:
         return RowEquations(self.model, self.data.sample(), self.loss, self.group)
+
+    @torch.no_grad()
+    def is_jacobian_true(self) -> bool:
+        """A subclass's `forward`, or a hook, may do more than the layers do."""
+        if type(self.model).forward is KAN.forward and not has_forward_hooks(self.model):
+            return True
+        batch = self.data.sample().batch(slice(64))
+        outputs, plain = batch.through(self.model).flatten(), KAN.forward(self.model, *batch.inputs).flatten()
+        return outputs.shape == plain.shape and torch.allclose(outputs, plain.to(outputs), equal_nan=True)
 
     def local_layer(self) -> KANLinear | None:
         """A penalty reaches everywhere, and so do hidden nodes. Only B-splines can stand in for a bias."""
@@ -69,7 +78,7 @@ class KANTask(Task, GivesJacobian, HasKnots):
         if self._keeps_function and not grids and placement == "auto" and not self._survives_new_knots(first):
             return [STAY]
         if self.is_first_fit and not self._keeps_function:
-            if isinstance(method, LevenbergMarquardt):
+            if method.needs_jacobian:
                 choose_start(self.model, self, stages[0], "auto" if placement == "error" else placement)
             if len(self.model.layers) > 1 and not method.takes_batches:  # whose stages are never short
                 stages.insert(0, stages[0])  # hidden nodes wander far from where they start, and knots must follow
@@ -81,19 +90,19 @@ class KANTask(Task, GivesJacobian, HasKnots):
         self.place_knots(None, "auto")
         after = self.score()
         self.model.load_state_dict(state)
-        return after.balanced <= before.balanced + 0.01 * abs(before.balanced)
+        return after.normalised <= before.normalised + 0.01 * abs(before.normalised)
 
     def place_knots(self, grid: int | None, placement: str) -> None:
         rows, group = self.data.sample(), self.group
 
         def row_losses(index: Tensor) -> Tensor:
             batch = rows.batch(index)
-            losses = self.loss.balanced(batch.through(self.model), batch.targets).abs()
+            losses = self.loss.normalised(batch.through(self.model), batch.targets).abs()
             return losses if batch.weights is None else losses * batch.weights
 
         scanned = group.share(len(rows)) if len(rows) >= group.size else slice(None)
         nodes = node_values(self.model, rows.inputs[0], scanned)
-        for index, extremes in enumerate(zip(*group.each([node[:2] for node in nodes]), strict=True)):
+        for index, extremes in enumerate(zip(*group.all_gather([node[:2] for node in nodes]), strict=True)):
             lows, highs = map(torch.stack, zip(*extremes, strict=True))
             nodes[index] = nodes[index]._replace(low=lows.amin(0), high=highs.amax(0))
         move_knots(self.model, rows.inputs[0], grid, placement, row_losses, nodes=nodes)

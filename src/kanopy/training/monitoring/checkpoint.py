@@ -14,6 +14,7 @@ from torch.nn import Module
 from kanopy.bases import GridBasis
 from kanopy.store import read_checkpoint, write_checkpoint
 from kanopy.training.monitoring import identity
+from kanopy.training.monitoring.starting_weights import Start, is_same_start, start_of
 from kanopy.training.objective.abilities import layers_with_knots
 from kanopy.training.objective.task import Task
 from kanopy.training.runtime.processes import Group
@@ -33,14 +34,15 @@ class Checkpoint:
         global_seed: int | None,
     ) -> None:
         self._path, self._model, self._group, self._generators, self._due = Path(path), model, group, generators, 0.0
-        self.saved: dict[str, Any] | None = group.first(
+        self.saved: dict[str, Any] | None = group.broadcast(
             group.together(lambda: None if group.rank else _opened(self._path))
         )
         # The caller may come back with the model as it was at first, or as a fit that was cut short left it.
         self._global_seed, self._is_own = global_seed, False
-        given = group.first(identity.of_model(model, global_seed))
-        self._models = self.saved["models"] if self.saved else [given]
-        if given not in self._models:
+        given = group.broadcast(start_of(model, global_seed))
+        structure = identity.structure_of(model)
+        self._starts: list[tuple[int, Start]] = self.saved["starts"] if self.saved else [(structure, given)]
+        if not self._is_known(structure, given):
             self._refuse("another model, or of other starting weights")
         self._identity: dict[str, Any] = {"processes": group.size}
         if self.saved:
@@ -53,15 +55,19 @@ class Checkpoint:
 
     def __exit__(self, *_: object) -> None:
         if self._is_own and not self._group.rank and self._path.exists():
-            left = identity.of_model(self._model, self._global_seed)
-            if left not in self._models:
-                self._write(read_checkpoint(self._path) | {"models": [*self._models, left]})
+            left = identity.structure_of(self._model), start_of(self._model, self._global_seed)
+            left[1]["samples"] = {}  # these were trained, so only the very same weights are the same call
+            if not self._is_known(*left):
+                self._write(read_checkpoint(self._path) | {"starts": [*self._starts, left]})
+
+    def _is_known(self, structure: int, start: Start) -> bool:
+        return any(structure == known and is_same_start(start, saved) for known, saved in self._starts)
 
     def _refuse(self, other: str) -> NoReturn:
         raise ValueError(f"{self._path} is the checkpoint of {other}. Delete it, or give another path, to start afresh")
 
     def _random(self) -> list[Any]:
-        return self._group.each([generator.get_state() for generator in self._generators])
+        return self._group.all_gather([generator.get_state() for generator in self._generators])
 
     def _set_random(self, states: list[Any]) -> None:
         for generator, state in zip(self._generators, states[self._group.rank], strict=False):
@@ -77,7 +83,7 @@ class Checkpoint:
     def compare_values(self, task: Task) -> None:
         """Refuse a model or a loss that looks like the first, but gives other values with the saved weights."""
         assert self.saved is not None
-        if other := self._group.first(identity.what_differs(task, self.saved["values"])):
+        if other := self._group.broadcast(identity.what_differs(task, self.saved["values"])):
             self._refuse(other)
         self._is_own = True
 
@@ -89,7 +95,7 @@ class Checkpoint:
         start, random, values, self._is_own = time.perf_counter(), self._random(), identity.values(task), True
         if not self._group.rank:
             state = {
-                "models": self._models,
+                "starts": self._starts,
                 "identity": self._identity,
                 "values": values,
                 "first random": self._first_random,
@@ -132,6 +138,6 @@ def _opened(path: Path) -> Any:
     if path.is_dir() or not os.access(path.resolve().parent, os.W_OK):
         raise ValueError(f"the checkpoint {path} must be a file in a folder that can be written")
     saved = read_checkpoint(path) if path.exists() and path.stat().st_size else None
-    if saved and "values" not in saved:
+    if saved and "starts" not in saved:
         raise ValueError(f"{path} is the checkpoint of another version of Kanopy; finish the fit with that version")
     return saved

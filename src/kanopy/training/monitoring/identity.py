@@ -7,12 +7,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import Conv1d, Conv2d, Conv3d, LayerNorm, Linear, Module, Parameter, RMSNorm
+from torch.nn import Module
 
-from kanopy.compat.torch import BatchNorm
-from kanopy.network import KAN
-from kanopy.nn import EdgeLayer
-from kanopy.store import checksum_of
 from kanopy.training.objective.data import Batch
 from kanopy.training.objective.task import Optimizer, Task
 from kanopy.training.runtime.seeding import seeded
@@ -46,47 +42,12 @@ def schedule_of(method: Optimizer) -> list[str]:
     return [with_captures(setting) for setting in vars(method).values() if callable(setting)]
 
 
-def chosen_seed() -> int | None:
-    """That of `torch.manual_seed`. One that torch drew by itself is far larger than any that people choose."""
-    return torch.initial_seed() if torch.initial_seed() < 2**32 else None
-
-
-def of_model(model: Module, global_seed: int | None) -> int:
-    """Its structure and its start. A script with no seed draws new weights each time, and is still the same call."""
-    held = [value for value in model.state_dict(keep_vars=True).values() if isinstance(value, Tensor)]
-    if not any(map(_shows_training, model.modules())):
-        networks = [module for module in model.modules() if isinstance(module, KAN)]
-        is_seeded = {tensor: net.seed is not None for net in networks for tensor in (*net.parameters(), *net.buffers())}
-        # Of other frozen weights, it is likelier that they were loaded than drawn.
-        held = [tensor for tensor in held if is_seeded.get(tensor, _is_frozen(tensor))]
+def structure_of(model: Module) -> int:
     kinds = [(parameter.requires_grad, parameter.dtype) for parameter in model.parameters()]
     settings = (item for module in model.modules() for item in sorted(vars(module).items()))
     # Such as a rate of dropout, which no value in evaluation mode would show.
     numbers = [value for name, value in settings if type(value) in (int, float) and not name.startswith("_")]
-    start = checksum_of(held), None if set(model.parameters()) <= set(held) else global_seed
-    return zlib.crc32(described([model, kinds, numbers, start]).encode())
-
-
-def _is_frozen(tensor: Tensor) -> bool:
-    return isinstance(tensor, Parameter) and not tensor.requires_grad
-
-
-def _shows_training(module: Module) -> bool:
-    """Whether it holds weights that no usual start would give it."""
-    if isinstance(module, EdgeLayer):  # one from `kanify` takes its bias over, but starts with no curves
-        return module.bias is not None and bool(module.bias.any() and module.coefficients.any())
-    if isinstance(module, LayerNorm | RMSNorm | BatchNorm):
-        return any(map(_varies, module.parameters()))
-    if isinstance(module, Linear | Conv1d | Conv2d | Conv3d) and module.weight.numel():
-        # torch draws within this bound, and a script's own start nearly always sets the bias to a constant.
-        bound = (1 + torch.finfo(module.weight.dtype).eps) * module.weight[0].numel() ** -0.5
-        is_outside = any(parameter.abs().max() > bound for parameter in module.parameters())
-        return is_outside and (module.bias is None or _varies(module.bias))
-    return False
-
-
-def _varies(weights: Tensor) -> bool:
-    return bool(weights.any() if weights.numel() == 1 else weights.min() < weights.max())
+    return zlib.crc32(described([model, kinds, numbers]).encode())
 
 
 def _sample(task: Task) -> Batch:

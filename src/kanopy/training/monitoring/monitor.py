@@ -25,6 +25,7 @@ FINAL_STATUSES = ("stopped by callback", "diverged")
 class EarlyStopping:
     patience: int  # steps without a loss as good as the lowest
     tolerance: float = 0.0  # the share by which such a loss may be higher
+    keeps_start: bool = True  # whether the weights from before any step can be the best
 
     def __post_init__(self) -> None:
         whole_number("patience", self.patience)
@@ -73,10 +74,10 @@ class Monitor:
             try:
                 step = next(steps)
             except StopIteration as stop:
-                has_blown_up = self.latest.balanced > 10 * max(abs(self.first.balanced), 1)
+                has_blown_up = self.latest.normalised > 10 * max(abs(self.first.normalised), 1)
                 return "diverged" if has_blown_up else stop.value
             measure, self._history.progress = self.record(step.score), (stage + step.done) / len(schedule)
-            if not math.isfinite(step.score.balanced):
+            if not math.isfinite(step.score.normalised):
                 return "diverged"
             is_due = step.state is not None and self.checkpoint is not None and self.checkpoint.is_due
             group = self._task.group
@@ -126,14 +127,15 @@ class Monitor:
     def record(self, train: Score) -> float:
         history, model, self.latest = self._history, self._task.model, train
         validation = None if self._validation is None else self._task.score(self._validation)
-        measure = (train if validation is None or self._stopping is None else validation).balanced
+        measure = (train if validation is None or self._stopping is None else validation).normalised
         if self._task.sparsity:  # or the best weights would be those from before the penalty had any effect
             self._task.follow_nodes()
             measure += self._task.sparsity.value() / len(self._task.data)
         if self._best is None:
             self.first = train
         if self._best is None or self._is_as_good(measure, self._best.measure):
-            lowest = min(measure, self._best.measure) if self._best else measure
+            first = measure if self._stopping is None or self._stopping.keeps_start else math.inf
+            lowest = min(measure, self._best.measure) if self._best else first
             self._best = _Snapshot(len(history.train_loss), lowest, copy_state(model))
         history.train_loss.append(train.reported)
         history.validation_loss += [] if validation is None else [validation.reported]

@@ -20,6 +20,10 @@ class GivesJacobian(Objective):
     @abstractmethod
     def normal_equations(self) -> NormalEquations: ...
 
+    def is_jacobian_true(self) -> bool:
+        """Whether it is that of the outputs which are scored."""
+        return True
+
     def local_layer(self) -> KANLinear | None:
         """The layer, if there is one, whose curves should stay as they are away from the rows."""
         return None

@@ -76,12 +76,12 @@ class Rows:
 
     def shuffled(self, size: int, group: Group, generator: torch.Generator | None) -> Iterator[Part]:
         # Batches of nearly equal size: a last batch of one row would upset batch norm and Adam alike.
-        batches = group.first(torch.randperm(len(self), generator=generator)).tensor_split(self.batch_count(size))
+        batches = group.broadcast(torch.randperm(len(self), generator=generator)).tensor_split(self.batch_count(size))
         return (self.part(group, batch) for batch in batches)
 
     def resampled(self, size: int, count: int, group: Group, generator: torch.Generator | None) -> Iterator[Part]:
         """`count` batches, drawn with replacement."""
-        batches = group.first(torch.randint(len(self), (count, size), generator=generator))
+        batches = group.broadcast(torch.randint(len(self), (count, size), generator=generator))
         return (self.part(group, batch) for batch in batches)
 
     def part(self, group: Group, index: Tensor | slice = slice(None)) -> Part:
@@ -176,7 +176,7 @@ class Stream:
     def shuffled(self, size: int, group: Group, generator: torch.Generator | None) -> Iterator[Part]:
         batches = self._checked()
         if group.size > 1:  # every process must see the same order, which a loader draws as it starts
-            seed = group.first(int(torch.randint(2**62, (), generator=generator)))
+            seed = group.broadcast(int(torch.randint(2**62, (), generator=generator)))
             with seeded(seed):
                 batches = chain([next(batches)], batches)
         return (rows.part(group) for rows in batches)

@@ -24,7 +24,7 @@ def begin_stage(task: Objective, score: Score) -> None:
     task.smoothing.follow_knots(task.rows)
     if not task.smoothing.is_automatic:
         return
-    noise = max(abs(score.balanced), 1e-40) if task.degrees_of_freedom else 1.0
+    noise = max(abs(score.normalised), 1e-40) if task.degrees_of_freedom else 1.0
     for penalty in task.smoothing.layers:
         most = noise * penalty.layer.coefficients.numel()
         pairs = zip(penalty.strengths, penalty.terms(), strict=True)
@@ -68,7 +68,7 @@ def update_strengths(
     effective, fitted = [[factor * count for count in layer] for layer in effective], factor * fitted
     noise, gain = 1.0, 0.0
     if residuals := task.degrees_of_freedom:
-        noise = max(abs(score.balanced) * task.rows / max(residuals - fitted, 0.05 * residuals), 1e-40)
+        noise = max(abs(score.normalised) * task.rows / max(residuals - fitted, 0.05 * residuals), 1e-40)
     # Edges that sparsity holds at zero look like proof that curves are small. Believing it would shrink the live ones
     # without end, while the next layer made up for it, until their nodes were lost in rounding.
     most_rise = 1 if task.sparsity else most_change

@@ -52,7 +52,7 @@ class NormalEquations(ABC):
         with _held_still(self.parameters):
             for jacobian in self.jacobians():
                 add_gram(jacobian[:, : self.size + 1], gram, self._backend)
-        self.group.summed(gram)
+        self.group.all_reduce(gram)
         return gram[:-1, :-1].triu(), gram[:-1, -1]
 
 

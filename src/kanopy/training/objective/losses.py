@@ -14,27 +14,29 @@ LOSSES: dict[str, Callable[[], "Loss"]] = {}  # by the key that `fit` takes
 
 
 class Loss(ABC):
-    """A loss for each row. `reported` is in the user's terms, and `balanced` is the same with its units taken out."""
+    """A loss for each row. `reported` is in the user's terms, and `normalised` is the same with its units taken out."""
 
     name: str
-    unit = 1.0  # the reported loss at a balanced loss of one, where the two are proportional
-    is_likelihood = False  # whether `balanced` and `linearised` are exact, as Levenberg-Marquardt needs
+    unit = 1.0  # the reported loss at a normalised loss of one, where the two are proportional
+    is_likelihood = False  # whether `normalised` and `linearised` are exact, as Levenberg-Marquardt needs
     takes_logits = False  # which get no scaling
     has_noise_level = True  # whether the loss's own size tells how noisy the data are
 
     def __init_subclass__(cls, key: str | None = None) -> None:
-        LOSSES.update({key: cls} if key else {})
+        super().__init_subclass__()
+        if key and LOSSES.setdefault(key, cls) is not cls:
+            raise ValueError(f"there is a loss called {key!r} already")
 
     @abstractmethod
     def reported(self, prediction: Tensor, targets: Tensor) -> Tensor:
         """(rows,)"""
 
-    def balanced(self, prediction: Tensor, targets: Tensor) -> Tensor:
+    def normalised(self, prediction: Tensor, targets: Tensor) -> Tensor:
         """(rows,): up to the noise level, twice the negative log-likelihood."""
         return self.both(prediction, targets)[0]
 
     def both(self, prediction: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-        """The balanced and the reported loss, from one pass: over many classes it can cost as much as the model."""
+        """The normalised and the reported loss, from one pass: over many classes it can cost as much as the model."""
         reported = self.reported(prediction, targets)
         return reported / self.unit, reported.detach()
 
@@ -51,13 +53,13 @@ class Loss(ABC):
     def linearised(self, prediction: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         """Residuals r, (rows, k), and directions d, (rows, k, outputs).
 
-        Half the balanced loss has the gradient r d and the Hessian d'd in the prediction. By default that is rough:
+        Half the normalised loss has the gradient r d and the Hessian d'd in the prediction. By default that is rough:
         one curvature for each output, from a secant, because a loss with a kink has no useful Hessian.
         """
 
         def half_gradient(at: Tensor) -> Tensor:
             at = at.detach().requires_grad_()
-            return torch.autograd.grad(self.balanced(at, targets).sum(), at)[0].nan_to_num(0, 0, 0) / 2
+            return torch.autograd.grad(self.normalised(at, targets).sum(), at)[0].nan_to_num(0, 0, 0) / 2
 
         reach = 0.1 * spread(prediction)[1].to(prediction) * (-1) ** torch.arange(prediction.shape[1]).to(prediction)
         secant = (half_gradient(prediction + reach) - half_gradient(prediction - reach)).mean(0) / (2 * reach)

@@ -1,7 +1,7 @@
 """The roughness penalty.
 
 Each layer has three quadratic terms: the size of its weights, the curvature of its curves, and a high derivative of
-them, which carries a smooth curve through intervals with no data. All are added to the sum of the balanced losses.
+them, which carries a smooth curve through intervals with no data. All are added to the sum of the normalised losses.
 """
 
 import math

@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Generator
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import Module, Parameter
 
+from kanopy.checks import non_negative, whole_number
 from kanopy.network import NamedEdges
 from kanopy.training.objective.data import Batch, Data
 from kanopy.training.objective.losses import Loss
@@ -20,7 +21,7 @@ from kanopy.training.runtime.processes import ALONE, Group
 class Score(NamedTuple):
     """Mean losses over some rows."""
 
-    balanced: float
+    normalised: float
     reported: float
 
 
@@ -51,11 +52,11 @@ class Objective(ABC):
             self.sparsity.follow_nodes()
 
     def penalty(self) -> float:
-        """Beside the sum of the balanced losses."""
+        """Beside the sum of the normalised losses."""
         return sum(penalty.value() for penalty in self._penalties())
 
     def add_penalty_gradient(self) -> None:
-        """Beside the mean of the balanced losses."""
+        """Beside the mean of the normalised losses."""
         for penalty in self._penalties():
             penalty.add_gradient()
 
@@ -98,26 +99,26 @@ class Task(Objective):
         self.loss.calibrate(probe(self.data), self.data.sample().targets)
 
     def sums(self, batch: Batch, wrapped: Module | None = None) -> tuple[Tensor, Tensor]:
-        """The balanced and the reported loss, summed over a batch. Only the first can be differentiated."""
-        balanced, reported = self.loss.both(batch.through(self.model if wrapped is None else wrapped), batch.targets)
+        """The normalised and the reported loss, summed over a batch. Only the first can be differentiated."""
+        normalised, reported = self.loss.both(batch.through(self.model if wrapped is None else wrapped), batch.targets)
         if batch.weights is not None:
-            balanced, reported = balanced * batch.weights, reported * batch.weights
-        return balanced.sum(), reported.sum()
+            normalised, reported = normalised * batch.weights, reported * batch.weights
+        return normalised.sum(), reported.sum()
 
     def score(self, data: Data | None = None, backward: bool = False) -> Score:
-        """The mean losses on the training data or other data. `backward` adds the balanced loss's gradient."""
+        """The mean losses on the training data or other data. `backward` adds the normalised loss's gradient."""
         data = self.data if data is None else data
-        (share, factor), balanced, reported = data.share(self.group), 0.0, 0.0
+        (share, factor), normalised, reported = data.share(self.group), 0.0, 0.0
         with torch.set_grad_enabled(backward):
             for batch in share.chunks():
                 sums = self.sums(batch)
                 if backward:
                     (sums[0] / (len(data) / factor)).backward()
-                balanced, reported = balanced + sums[0].item(), reported + sums[1].item()
+                normalised, reported = normalised + sums[0].item(), reported + sums[1].item()
         for parameter in self.parameters() if backward and self.group.size > 1 else ():
-            parameter.grad = self.group.summed(gradient_of(parameter))
-        balanced, reported = self.group.sums(factor * balanced, factor * reported)
-        return Score(balanced / len(data), reported / len(data))
+            parameter.grad = self.group.all_reduce(gradient_of(parameter))
+        normalised, reported = self.group.sums(factor * normalised, factor * reported)
+        return Score(normalised / len(data), reported / len(data))
 
 
 State = dict[str, Any]
@@ -133,23 +134,34 @@ class Step(NamedTuple):
 Steps = Generator[Step, None, str]
 
 
-class Optimizer(Protocol):
+class Optimizer(ABC):
     name: ClassVar[str]
-    takes_batches: ClassVar[bool]
+    takes_batches: ClassVar[bool] = False
+    needs_jacobian: ClassVar[bool] = False
 
+    @abstractmethod
     def run(self, task: Task, is_last: bool, state: State | None = None) -> Steps:
         """Train on the present knots. Unless `is_last`, they will move again, so a rough result will do."""
+
+
+@dataclass(frozen=True)
+class FullBatchOptimizer(Optimizer):
+    steps: int = 100
+    tolerance: float = 0.0
+
+    def __post_init__(self) -> None:
+        whole_number("steps", self.steps)
+        non_negative("tolerance", self.tolerance)
+
+    def limits(self, is_last: bool) -> tuple[int, float]:
+        """The steps and the tolerance of a stage."""
+        return (self.steps, self.tolerance) if is_last else (-(-self.steps // 4), 10 * self.tolerance)
 
 
 @torch.no_grad()
 def probe(data: Data) -> Tensor:
     """The model's outputs for the first few rows."""
     return data.sample().batch(slice(64)).through(data.feeder.model)
-
-
-def rough_settings(steps: int, tolerance: float) -> tuple[int, float]:
-    """Steps and tolerance for a stage that is not the last."""
-    return -(-steps // 4), 10 * tolerance
 
 
 def gradient_of(parameter: Parameter) -> Tensor:

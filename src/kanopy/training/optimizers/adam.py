@@ -10,7 +10,7 @@ import torch
 
 from kanopy.checks import non_negative, one_of, whole_number
 from kanopy.nn import EdgeLayer
-from kanopy.training.objective.task import State, Steps, Task
+from kanopy.training.objective.task import Optimizer, State, Steps, Task
 from kanopy.training.optimizers.fused_adamw import FusedAdamW
 from kanopy.training.optimizers.minibatch import BATCH_SIZE, Epochs, run_epochs
 from kanopy.training.optimizers.schedules import FunctionSchedule
@@ -23,7 +23,7 @@ _SCHEDULES: dict[str, Callable[[float], float]] = {
 
 
 @dataclass(frozen=True)
-class Adam:
+class Adam(Optimizer):
     """Minibatch training of any module, on any loss. A step is one epoch, and its loss is the mean over its batches.
 
     Args:

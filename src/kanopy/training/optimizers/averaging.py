@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from torch import Tensor, float32, promote_types
 from torch.nn import Parameter
 
 from kanopy.training.objective.task import State
@@ -19,16 +20,19 @@ class WeightAverage:
         self.restart()
 
     def restart(self) -> None:
-        self._others, self._updates, self._pending = [weights.clone() for weights in self._weights], 0, 0
+        # Half precision would round each sample's small share away.
+        self._means = [weights.to(promote_types(weights.dtype, float32), copy=True) for weights in self._weights]
+        self._own, self._updates, self._pending = [weights.clone() for weights in self._weights], 0, 0
 
     @contextmanager
     def set_aside(self) -> Iterator[None]:
-        self._swap()
+        self._hold(self._own)
         try:
             yield
         finally:
             self._sample()
-            self._swap()
+            self._own = [weights.clone() for weights in self._weights]
+            self._hold(self._means)
 
     def after_update(self) -> None:
         self._updates, self._pending = self._updates + 1, self._pending + 1
@@ -36,19 +40,18 @@ class WeightAverage:
             self._sample()
 
     def _sample(self) -> None:
-        for mean, weights in zip(self._others, self._weights, strict=True):
-            mean.lerp_(weights, min(1, self._pending / (_MEMORY * self._updates or 1)))
+        for mean, weights in zip(self._means, self._weights, strict=True):
+            mean.lerp_(weights.to(mean.dtype), min(1, self._pending / (_MEMORY * self._updates or 1)))
         self._pending = 0
 
-    def _swap(self) -> None:
-        held = [weights.clone() for weights in self._weights]
-        for weights, others in zip(self._weights, self._others, strict=True):
-            weights.copy_(others)
-        self._others = held
+    def _hold(self, values: list[Tensor]) -> None:
+        for weights, new in zip(self._weights, values, strict=True):
+            weights.copy_(new)
 
     def state_dict(self) -> State:
-        return {"weights": self._others, "updates": self._updates}
+        return {"tensors": [*self._means, *self._own], "updates": self._updates}
 
     def load_state_dict(self, state: State) -> None:
-        self._others = [saved.to(weights) for saved, weights in zip(state["weights"], self._weights, strict=True)]
+        for tensor, saved in zip([*self._means, *self._own], state["tensors"], strict=True):
+            tensor.copy_(saved)
         self._updates = state["updates"]

@@ -18,7 +18,7 @@ class Budget:
         if self._time_limit is not None:
             now = time.perf_counter()
             self._start = now - self.seconds if math.isnan(self._start) else self._start
-            self.seconds = self._group.first(now - self._start)  # one clock, so that all take the same rate
+            self.seconds = self._group.broadcast(now - self._start)  # one clock, so that all take the same rate
 
     @property
     def is_out_of_time(self) -> bool:

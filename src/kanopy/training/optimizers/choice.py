@@ -21,7 +21,7 @@ _OPTIMIZERS: dict[str, Any] = {"lm": LevenbergMarquardt, "lbfgs": LBFGS, "adam":
 _LM_LIMIT = 20_000  # weights; each of its few matrices then takes 3.2 GB
 # The sizes up to which a step takes about half a second on two cores.
 _LM_WEIGHTS, _LM_WORK = 2000, 2e11
-_LEAST_TO_SPLIT = 50  # rows; a tenth of fewer is too noisy a judge
+_MIN_TO_SPLIT = 50  # rows; a tenth of fewer is too noisy a judge
 _LBFGS_WEIGHTS, _LBFGS_WORK = 20_000, 1e8
 
 
@@ -38,9 +38,9 @@ def choose_optimizer(optimizer: Any, task: Task, grids: Sequence[int]) -> Optimi
         return Adam() if needs_batches or weights > _LBFGS_WEIGHTS or rows * weights > _LBFGS_WORK else LBFGS()
     if isinstance(optimizer, torch.optim.Optimizer) or (callable(optimizer) and optimizer not in _OPTIMIZERS.values()):
         return TorchOptimizer(optimizer)
-    if not isinstance(optimizer, (TorchOptimizer, *_OPTIMIZERS.values())):
+    if not isinstance(optimizer, Optimizer):
         optimizer = _OPTIMIZERS[one_of("optimizer", optimizer, ("auto", *_OPTIMIZERS))]()
-    if isinstance(optimizer, LevenbergMarquardt) and obstacle:
+    if optimizer.needs_jacobian and obstacle:
         raise ValueError(f"Levenberg-Marquardt {obstacle}; use optimizer='lbfgs' or 'adam'")
     return optimizer
 
@@ -51,16 +51,14 @@ def _has_training_mode(module: Any) -> bool:
     return isinstance(module, BatchNorm | Dropout) or (isinstance(rate, float) and rate > 0)
 
 
-def could_memorise(task: Task, method: Optimizer, grids: Sequence[int]) -> bool:
+def can_interpolate(task: Task, method: Optimizer, grids: Sequence[int]) -> bool:
     """Whether the evidence, as the first-order optimisers estimate it, could lose sight of the noise.
 
     It does once the model can pass through every row, for then no residual is left to measure the noise by.
     """
     edges = sum(layer.layer.edge_count for layer in task.smoothing.layers)  # for one, it is exact
-    is_estimated = task.smoothing.is_automatic and edges > 1 and not isinstance(method, LevenbergMarquardt)
-    return (
-        is_estimated and isinstance(task.data, Rows) and _LEAST_TO_SPLIT <= len(task.data) < _largest_size(task, grids)
-    )
+    is_estimated = task.smoothing.is_automatic and edges > 1 and not method.needs_jacobian
+    return is_estimated and isinstance(task.data, Rows) and _MIN_TO_SPLIT <= len(task.data) < _largest_size(task, grids)
 
 
 def _largest_size(task: Task, grids: Sequence[int]) -> int:
@@ -73,6 +71,8 @@ def _largest_size(task: Task, grids: Sequence[int]) -> int:
 def _obstacle_to_lm(task: Task, weights: int) -> str | None:
     if not isinstance(task, GivesJacobian):
         return f"trains only a kanopy.KAN, not a {type(task.model).__name__}"
+    if not task.is_jacobian_true():
+        return "cannot follow a subclass or a hook that changes the outputs"
     if not task.loss.is_likelihood:
         return "takes only the losses 'mse' and 'cross_entropy'"
     if not isinstance(task.data, Rows):

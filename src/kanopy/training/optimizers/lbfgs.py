@@ -8,8 +8,8 @@ from typing import ClassVar, NamedTuple
 import torch
 from torch import Tensor
 
-from kanopy.checks import non_negative, whole_number
 from kanopy.training.objective.task import (
+    FullBatchOptimizer,
     Score,
     State,
     Step,
@@ -18,7 +18,6 @@ from kanopy.training.objective.task import (
     assign_weights,
     flat_weights,
     gradient_of,
-    rough_settings,
 )
 
 _ITERATIONS_A_STEP = 10
@@ -34,7 +33,7 @@ class _Point(NamedTuple):
 
 
 @dataclass(frozen=True)
-class LBFGS:
+class LBFGS(FullBatchOptimizer):
     """Quasi-Newton training of any module, on any loss. The model stays in evaluation mode.
 
     Args:
@@ -43,17 +42,11 @@ class LBFGS:
     """
 
     name: ClassVar[str] = "lbfgs"
-    takes_batches: ClassVar[bool] = False
-    steps: int = 100
     tolerance: float = 1e-6
-
-    def __post_init__(self) -> None:
-        whole_number("steps", self.steps)
-        non_negative("tolerance", self.tolerance)
 
     def run(self, task: Task, is_last: bool, state: State | None = None) -> Steps:
         pairs: deque[tuple[Tensor, Tensor]] = deque(maxlen=_MEMORY)  # changes in the weights and in the gradient
-        steps, tolerance = (self.steps, self.tolerance) if is_last else rough_settings(self.steps, self.tolerance)
+        steps, tolerance = self.limits(is_last)
         weights = flat_weights(task.parameters())
         state = state or {"step": 0, "pairs": []}
         pairs.extend((move.to(weights), change.to(weights)) for move, change in state["pairs"])
@@ -88,7 +81,7 @@ def _evaluate(task: Task, weights: Tensor) -> _Point:
     score = task.score(backward=True)
     task.add_penalty_gradient()
     gradient = torch.cat([gradient_of(parameter).flatten() for parameter in parameters])
-    return _Point(weights, score.balanced + task.penalty() / len(task.data), gradient, score)
+    return _Point(weights, score.normalised + task.penalty() / len(task.data), gradient, score)
 
 
 def _direction(gradient: Tensor, pairs: deque[tuple[Tensor, Tensor]]) -> Tensor:

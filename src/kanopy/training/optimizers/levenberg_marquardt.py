@@ -7,11 +7,11 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from kanopy.checks import non_negative, whole_number
 from kanopy.training.objective.abilities import GivesJacobian
 from kanopy.training.objective.evidence import weigh_evidence
 from kanopy.training.objective.linearisation import NormalEquations, Solver
 from kanopy.training.objective.task import (
+    FullBatchOptimizer,
     Objective,
     Score,
     State,
@@ -19,18 +19,17 @@ from kanopy.training.objective.task import (
     Steps,
     assign_weights,
     flat_weights,
-    rough_settings,
 )
 from kanopy.training.optimizers.damping import damped_step, has_converged
 
 _STEPS_PER_EVIDENCE = 4  # weighing it costs about as much as a step
 _CORRECTIONS, _GOOD_SHARE = 3, 0.9  # of one step, until it gains this much of what it promised
 _NARROW, _USUAL_WIDTH = 0.5, 4.0  # of a hidden node's knots
-_ROUNDING = 1e-29  # a balanced loss that float64 cannot improve on
+_ROUNDING = 1e-29  # a normalised loss that float64 cannot improve on
 
 
 @dataclass(frozen=True)
-class LevenbergMarquardt:
+class LevenbergMarquardt(FullBatchOptimizer):
     """Second-order training of a `KAN` on squared error or cross-entropy, in float64 whatever the model's dtype.
 
     Args:
@@ -39,17 +38,12 @@ class LevenbergMarquardt:
     """
 
     name: ClassVar[str] = "lm"
-    takes_batches: ClassVar[bool] = False
-    steps: int = 100
+    needs_jacobian: ClassVar[bool] = True
     tolerance: float = 2e-3
-
-    def __post_init__(self) -> None:
-        whole_number("steps", self.steps)
-        non_negative("tolerance", self.tolerance)
 
     def run(self, task: Objective, is_last: bool, state: State | None = None) -> Steps:
         assert isinstance(task, GivesJacobian)
-        steps, tolerance = (self.steps, self.tolerance) if is_last else rough_settings(self.steps, self.tolerance)
+        steps, tolerance = self.limits(is_last)
         equations, smoothing = task.normal_equations(), task.smoothing
         search = _DampedSearch(task, equations)
         gains: list[float] = []
@@ -65,7 +59,7 @@ class LevenbergMarquardt:
             gains.append(search.step(*task.penalised(gram, gradient, equations.columns)))
             # A share g of the loss is worth g * rows / 2 in log evidence.
             is_settled = evidence_gain < max(0.5, tolerance * task.rows / 2)
-            if search.score.balanced < _ROUNDING or (is_settled and has_converged(gains, tolerance)):
+            if search.score.normalised < _ROUNDING or (is_settled and has_converged(gains, tolerance)):
                 yield Step(search.score, step / steps)
                 return "converged"
             state = {"gains": gains, "evidence": evidence_gain, "damping": search.damping}
@@ -79,12 +73,12 @@ class _DampedSearch:
     def __init__(self, task: GivesJacobian, equations: NormalEquations) -> None:
         self._task, self._equations, self._parameters = task, equations, equations.parameters
         self.score = task.score()
-        self.damping = 0.01 * task.rows * min(self.score.balanced, 1)
+        self.damping = 0.01 * task.rows * min(self.score.normalised, 1)
 
     def step(self, hessian: Tensor, gradient: Tensor) -> float:
         """Move the model to better weights, if there are any nearby, and return the share of the loss gained."""
         task, weights, diagonal = self._task, flat_weights(self._parameters), hessian.diagonal().clone()
-        before = self.score.balanced * task.rows + task.penalty()
+        before = self.score.normalised * task.rows + task.penalty()
         damping = max(self.damping, 1e-15 * diagonal.max().item(), 1e-300)
         # A weight that the data hardly touch is hardly damped, so the penalty can smooth it at once.
         shape = diagonal / (diagonal + 1e-3 * diagonal.median() + 1e-300) + 1e-6
@@ -130,14 +124,14 @@ class _DampedSearch:
             # A spline whose tail just reaches the rows would grow huge to fit their noise.
             touched = diagonal[columns[layer.coefficients]]
             usual = touched.square().sum() / (touched.sum() + 1e-300)
-            least = usual * min(0.05, 100 * self.score.balanced)
+            least = usual * min(0.05, 100 * self.score.normalised)
             extra_damping[columns[layer.coefficients]] = (least - touched).clamp(min=0)
         return extra_damping
 
     def _try(self, weights: Tensor) -> tuple[Score, float]:
         assign_weights(self._parameters, weights)
         score = self._task.score()
-        return score, score.balanced * self._task.rows + self._task.penalty()
+        return score, score.normalised * self._task.rows + self._task.penalty()
 
     def _accelerated(self, weights: Tensor, straight: Tensor, solve: Solver, goal: float) -> tuple[Score, float]:
         """A long step leaves a curved valley. The same matrix leads back into it, as in geodesic acceleration."""

@@ -75,9 +75,9 @@ def run_epochs(task: Task, schedule: Schedule, epochs: Epochs, state: State | No
             if rows and group.size == 1:  # an epoch can be long, so the part that was done counts
                 yield Step(Score(*(totals / rows).tolist()), budget.share_used(epoch))
             raise
-        score = Score(*(group.summed(totals) / rows).tolist())
-        group.agree_on(task.model)  # each has kept its own running statistics
-        if start is not None and not math.isfinite(task.score().balanced):  # a named edge has left its domain
+        score = Score(*(group.all_reduce(totals) / rows).tolist())
+        group.broadcast_state(task.model)  # each has kept its own running statistics
+        if start is not None and not math.isfinite(task.score().normalised):  # a named edge has left its domain
             assign_weights(task.parameters(), start)
             optimizer.state.clear()
             average.restart()
@@ -87,7 +87,7 @@ def run_epochs(task: Task, schedule: Schedule, epochs: Epochs, state: State | No
         epoch += 1
         done = budget.share_used(epoch)
         interval = -(-round(epoch / done) // _EVIDENCE_UPDATES) if done else 1
-        if epoch % interval == 0 and done < 1 and math.isfinite(score.balanced):
+        if epoch % interval == 0 and done < 1 and math.isfinite(score.normalised):
             task.tune_smoothing(score)
         states = {name: part.state_dict() for name, part in parts.items()}
         yield Step(score, done, {"epoch": epoch, "seconds": budget.seconds, **states})
@@ -95,16 +95,16 @@ def run_epochs(task: Task, schedule: Schedule, epochs: Epochs, state: State | No
 
 
 def _update(task: Task, optimizer: Optimizer | FusedAdamW, wrapped: Module, batch: Batch, rows: int) -> Tensor:
-    """Returns the batch's balanced and reported sums from before the update. `rows` counts those of all processes."""
+    """Returns the batch's normalised and reported sums from before the update. `rows` counts those of all processes."""
     sums: list[Tensor] = []
 
     def backward() -> Tensor:
         optimizer.zero_grad()
-        balanced, reported = task.sums(batch, wrapped)
-        (balanced / (rows / task.group.size)).backward()  # the processes' gradients are averaged
+        normalised, reported = task.sums(batch, wrapped)
+        (normalised / (rows / task.group.size)).backward()  # the processes' gradients are averaged
         task.add_penalty_gradient()
-        sums.append(torch.stack([balanced.detach(), reported]))
-        return balanced.detach()
+        sums.append(torch.stack([normalised.detach(), reported]))
+        return normalised.detach()
 
     if isinstance(optimizer, torch.optim.LBFGS):  # its line search needs the very value whose gradient it gets
         optimizer.step(partial(_objective, task, backward, rows))

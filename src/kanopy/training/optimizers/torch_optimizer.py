@@ -4,18 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
+from torch import optim
 from torch.nn import Parameter
-from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
 from kanopy.checks import whole_number
-from kanopy.training.objective.task import State, Steps, Task
+from kanopy.training.objective.task import Optimizer, State, Steps, Task
 from kanopy.training.optimizers.minibatch import BATCH_SIZE, Epochs, run_epochs
 from kanopy.training.optimizers.schedules import Schedule, TorchSchedule
 
 
 @dataclass(frozen=True)
-class TorchOptimizer:
+class TorchOptimizer(Optimizer):
     """Minibatch training by any `torch.optim` optimiser. A step is one epoch, as for `Adam`.
 
     Args:
@@ -34,8 +34,8 @@ class TorchOptimizer:
 
     name: ClassVar[str] = "torch"
     takes_batches: ClassVar[bool] = True
-    factory: Callable[[list[Parameter]], Optimizer]
-    scheduler: Callable[[Optimizer], LRScheduler] | None = None
+    factory: Callable[[list[Parameter]], optim.Optimizer]
+    scheduler: Callable[[optim.Optimizer], LRScheduler] | None = None
     epochs: int | None = None
     batch_size: int | None = None
 
@@ -52,7 +52,7 @@ class TorchOptimizer:
 
     def run(self, task: Task, is_last: bool, state: State | None = None) -> Steps:
         optimizer = self.factory(task.parameters())
-        if not isinstance(optimizer, Optimizer):
+        if not isinstance(optimizer, optim.Optimizer):
             raise TypeError(f"the factory must give a torch.optim.Optimizer, but gave a {type(optimizer).__name__}")
         if not set(task.model.parameters()) & {held for group in optimizer.param_groups for held in group["params"]}:
             raise ValueError("the factory's optimiser holds none of the model's parameters")

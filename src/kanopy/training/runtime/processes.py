@@ -28,7 +28,7 @@ class Group:
     def share(self, count: int) -> slice:
         return slice(count * self.rank // self.size, count * (self.rank + 1) // self.size)
 
-    def summed(self, tensor: Tensor) -> Tensor:
+    def all_reduce(self, tensor: Tensor) -> Tensor:
         """In place."""
         if self.size > 1:
             travelling = tensor.to(self.device)
@@ -39,9 +39,9 @@ class Group:
     def sums(self, *numbers: float) -> list[float]:
         if self.size == 1:
             return list(numbers)
-        return self.summed(torch.tensor(numbers, dtype=torch.float64, device="cpu")).tolist()
+        return self.all_reduce(torch.tensor(numbers, dtype=torch.float64, device="cpu")).tolist()
 
-    def first(self, value: Any) -> Any:
+    def broadcast(self, value: Any) -> Any:
         """Rank 0's value."""
         values = [value]
         if self.size > 1:
@@ -49,7 +49,7 @@ class Group:
                 dist.broadcast_object_list(values)
         return values[0]
 
-    def each(self, value: Any) -> list[Any]:
+    def all_gather(self, value: Any) -> list[Any]:
         values = [value] * self.size
         if self.size > 1:
             with self._current():
@@ -71,10 +71,10 @@ class Group:
             raise RuntimeError("the fit failed in another process")
         return result
 
-    def agree_on(self, model: Module) -> None:
+    def broadcast_state(self, model: Module) -> None:
         """Give every process rank 0's weights, knots and statistics. Their parameters stay the same objects."""
         if self.size > 1:
-            model.load_state_dict(self.first(None if self.rank else _on_cpu(model.state_dict())))
+            model.load_state_dict(self.broadcast(None if self.rank else _on_cpu(model.state_dict())))
 
 
 def _on_cpu(state: dict[str, Any]) -> dict[str, Any]:

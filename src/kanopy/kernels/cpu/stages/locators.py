@@ -13,7 +13,7 @@ from kanopy.kernels.cpu.primitives.language import inlined, integers, reals, zer
 from kanopy.kernels.cpu.primitives.simd import Pointer, Vector, filled, load, power_of_two, rounded, store
 
 END = -1  # of a chain of rows
-_MOST_BREAKS_TO_COUNT = 96  # past this, a binary search beats comparing a vector of rows with every break
+_MAX_BREAKS_TO_COUNT = 96  # past this, a binary search beats comparing a vector of rows with every break
 _LN2_HIGH = 0.693359375  # has few bits, so its multiples are exact
 _LN2_LOW = -2.1219444005469058e-4
 
@@ -96,7 +96,7 @@ def _begin(variant: Variant, job: Job, workspace: int, row: int, rows: int, star
 def _find_cells(variant: Variant, column: Column, rows: int, breaks: Pointer, count: int) -> None:
     """Put the number of breaks at or below each x into `next_row`. A NaN gets cell zero."""
     lanes, cells = variant.lanes, column.next_row
-    if count <= _MOST_BREAKS_TO_COUNT:
+    if count <= _MAX_BREAKS_TO_COUNT:
         for r in range(0, rows, 2 * lanes):  # two vectors at once hide the latency of the additions
             x_low, x_high = load(column.x + r, lanes, lanes), load(column.x + (r + lanes), lanes, lanes)
             low = high = zeros(variant)
