@@ -100,15 +100,13 @@ class GridBasis(KernelBasis):
 
     def named_modules(self, *args: Any, **kwargs: Any) -> Iterator[tuple[str, Module]]:
         """Exporters walk the modules before they trace them, and a trace cannot compare knots."""
-        if not torch.compiler.is_compiling():
+        if not (torch.compiler.is_compiling() or is_faked()):
             with suppress(ValueError):  # bare memory, which a loader is about to fill
                 GridBasis.expansion(self)
         return super().named_modules(*args, **kwargs)
 
     def _may_be_stale(self, knots: Tensor, tabulated: Tensor) -> bool:
         """By value on the CPU, since a write through `.data` leaves no other trace. A GPU would have to wait for it."""
-        if is_faked():
-            return False
         if knots.is_cpu and tabulated.is_cpu:
             return type(knots) is Tensor and not knots.equal(tabulated)
         return not knots.is_meta and self._checked != (id(knots), version_of(knots))

@@ -14,6 +14,7 @@ BatchNorm, Dropout = batchnorm._BatchNorm, dropout._DropoutNd  # the bases of al
 is_autocast_anywhere = torch._C._is_any_autocast_enabled
 is_in_func_transform = torch._C._are_functorch_transforms_active
 outside_func_transforms = torch._C._DisableFuncTorch
+_is_batched, _is_tracing = torch._C._functorch.is_legacy_batchedtensor, torch._C._is_tracing
 
 
 def is_faked() -> bool:
@@ -23,12 +24,7 @@ def is_faked() -> bool:
 
 def is_transformed(tensor: Tensor) -> bool:
     """Whether torch.func, forward mode or a tracer needs to see each operation on it."""
-    return (
-        is_in_func_transform()
-        or torch._C._functorch.is_legacy_batchedtensor(tensor)
-        or forward_ad._current_level >= 0
-        or torch._C._is_tracing()
-    )
+    return is_in_func_transform() or _is_batched(tensor) or forward_ad._current_level >= 0 or _is_tracing()
 
 
 def version_of(tensor: Tensor) -> int:
