@@ -71,11 +71,13 @@ def _are_two_draws(first: Tensor | None, second: Tensor | None) -> bool:
     differ = first != second
     if differ.sum() < len(first) / 10:  # a draw may leave some values as they are, such as zeros, but not nearly all
         return False
-    pair = torch.stack([first[differ], second[differ]]).double().sort(dim=1, stable=True)
-    if (count := int(differ.sum())) < 2:
+    ours, theirs = first[differ].numpy(), second[differ].numpy()
+    if len(ours) < 2:
         return True
-    correlation = pair.indices.argsort(dim=1).double().corrcoef()[0, 1]  # Spearman's
-    below = torch.searchsorted(pair.values, pair.values.flatten().repeat(2, 1), right=True)
-    distance = (below[0] - below[1]).abs().max() / count  # Kolmogorov and Smirnov's
-    is_constant = (pair.values[:, 0] == pair.values[:, -1]).any()
-    return not is_constant and count * max(correlation.item() ** 2 / 2, distance.item() ** 2) < _SURPRISE
+    if ours.min() == ours.max() or theirs.min() == theirs.max():
+        return False
+    from scipy import stats  # slow to import, and needed only when a script with no seed resumes
+
+    correlation = stats.spearmanr(ours, theirs).statistic
+    distance = stats.ks_2samp(ours, theirs, method="asymp").statistic
+    return len(ours) * max(correlation**2 / 2, distance**2) < _SURPRISE

@@ -56,8 +56,9 @@ def run_epochs(task: Task, schedule: Schedule, epochs: Epochs, state: State | No
         for name, part in parts.items():
             part.load_state_dict(state[name])
     wrapped, epoch = _distributed(task) if group.size > 1 else task.model, state["epoch"] if state else 0
+    has_named_edges = task.has_named_edges
     while budget.share_used(epoch) < 1:
-        start = flat_weights(task.parameters()) if task.has_named_edges else None
+        start = flat_weights(task.parameters()) if has_named_edges else None
         totals, rows = torch.zeros(2, device=task.data.feeder.device), 0
         try:
             with in_mode(task.model, training=True), average.set_aside():

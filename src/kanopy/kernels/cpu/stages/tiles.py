@@ -5,6 +5,8 @@ registers, while a block of rows of the output stays in the first-level cache. S
 over the live functions only.
 """
 
+from typing import Any
+
 from kanopy.kernels.cpu.job import Job, Variant
 from kanopy.kernels.cpu.primitives.language import inlined, reals, zeros
 from kanopy.kernels.cpu.primitives.simd import Pointer, load, prefetch, registers, store, total
@@ -25,12 +27,19 @@ def _load_live(variant: Variant, job: Job, first: Pointer, width: int, live: Poi
 
 
 @inlined
-def add_output(variant: Variant, job: Job, column: Column, i: int, output: int, tile: Pointer) -> None:
-    lanes, width = variant.lanes, job.outputs - output
-    coefficients = reals(variant, job.coefficients) + (i * job.size * job.outputs + output)
+def _weights_of(variant: Variant, job: Job, i: int, output: int) -> tuple[Pointer, Any]:
+    """Where input i's coefficients for this tile start, and its tile of base weights."""
     base_weight = zeros(variant)
     if variant.base:
-        base_weight = load(reals(variant, job.base_weight) + (i * job.outputs + output), lanes, width)
+        first = reals(variant, job.base_weight) + (i * job.outputs + output)
+        base_weight = load(first, variant.lanes, job.outputs - output)
+    return reals(variant, job.coefficients) + (i * job.size * job.outputs + output), base_weight
+
+
+@inlined
+def add_output(variant: Variant, job: Job, column: Column, i: int, output: int, tile: Pointer) -> None:
+    lanes, width = variant.lanes, job.outputs - output
+    coefficients, base_weight = _weights_of(variant, job, i, output)
     live = registers(base_weight, variant.taps)
     for run in range(column.run_count[0]):
         r = column.runs[run]
@@ -48,10 +57,7 @@ def add_output(variant: Variant, job: Job, column: Column, i: int, output: int, 
 @inlined
 def add_input_gradient(variant: Variant, job: Job, column: Column, i: int, output: int, tile: Pointer) -> None:
     lanes, width = variant.lanes, job.outputs - output
-    coefficients = reals(variant, job.coefficients) + (i * job.size * job.outputs + output)
-    base_weight = zeros(variant)
-    if variant.base:
-        base_weight = load(reals(variant, job.base_weight) + (i * job.outputs + output), lanes, width)
+    coefficients, base_weight = _weights_of(variant, job, i, output)
     live = registers(base_weight, variant.taps)
     for run in range(column.run_count[0]):
         r = column.runs[run]
