@@ -107,9 +107,12 @@ def test_one_logit_gives_calibrated_odds():
 
 def test_a_large_model_gets_adam_and_reads_digits():
     x, labels = load_digits(return_X_y=True)
-    model = kp.KAN([64, 40, 10], seed=0)
-    assert kp.fit(model, x[::2], labels[::2], seed=0).optimizer == "adam"
-    assert (kp.predict(model, x[1::2]).argmax(1) == labels[1::2]).mean() > 0.93
+    accuracies = []
+    for seed in range(3):  # one seed's accuracy varies by about a point
+        model = kp.KAN([64, 40, 10], seed=seed)
+        assert kp.fit(model, x[::2], labels[::2], seed=seed).optimizer == "adam"
+        accuracies.append((kp.predict(model, x[1::2]).argmax(1) == labels[1::2]).mean())
+    assert np.mean(accuracies) > 0.95
 
 
 @pytest.mark.parametrize("optimizer", ["lm", "lbfgs", "adam"])
