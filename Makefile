@@ -20,7 +20,7 @@ lint: .venv/dev.stamp
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	@find src -name '*.py' | grep -v /pde/ | xargs dirname | sort | uniq -c \
+	@find src -name '*.py' | xargs dirname | sort | uniq -c \
 		| awk '$$1 > 15 { print $$2 " has " $$1 " Python files; split it past 15"; crowded = 1 } END { exit crowded }'
 
 docs: .venv/base.stamp

@@ -45,6 +45,27 @@ def test_splines_continue_along_their_tangents(degree):
     assert_allclose(kp.BSpline(5, degree)(x), splines(end) + splines(end, 1) * (x - end)[:, None], atol=1e-12)
 
 
+@pytest.mark.parametrize("repeats", [2, 3, 4])
+def test_repeated_knots_match_scipy_in_every_engine_and_survive_edits(repeats, tmp_path):
+    knots, x = (
+        np.repeat([-1, -0.2, 0.5, 1], [1, repeats, 2, 1]),
+        torch.linspace(-1, 1, 41, dtype=torch.float64)[:, None],
+    )
+    model = kp.KAN([1, 2], kp.BSpline(knots=knots), None, seed=0, dtype=torch.float64)
+    layer = model.layers[0]
+    layer.coefficients.data.normal_(generator=torch.Generator().manual_seed(0))
+    expected = scipy_splines(knots, 3)(x[:, 0]) @ layer.coefficients.detach().numpy()[0]
+    for layer.backend in "reference", "torch", "auto":
+        assert_allclose(kp.predict(model, x), expected, atol=1e-12)
+    kp.save(model, tmp_path / "m")
+    for same in kp.load(tmp_path / "m"), kp.refine(model, x, 2 * layer.basis.grid):
+        assert_allclose(kp.predict(same, x), expected, atol=1e-9)
+    assert_allclose(kp.edge(model, (0, 0, 1)).spline(x[:, 0]), expected[:, 1], atol=1e-9)
+    assert np.isfinite(kp.predict(kp.refine(model, x, 11, "error", expected), x)).all()
+    kp.fit(model, x, 2 * expected, optimizer=kp.LevenbergMarquardt(3))
+    assert np.isfinite(kp.predict(model, x)).all()
+
+
 def test_each_input_can_have_its_own_knots():
     knots = np.array([[0, 1, 3, 4.0], [-9, -8, 0, 20]])
     x = np.linspace(knots[:, 0], knots[:, -1], 30)
@@ -106,7 +127,8 @@ def test_double_after_float_restores_full_precision():
         (lambda: kp.BSpline(grid=2.5), "got 2.5"),
         (lambda: kp.BSpline(degree=8), "degree .* 0 to 7"),
         (lambda: kp.BSpline(domain=(1, -1)), "domain"),
-        (lambda: kp.BSpline(knots=[0, 1, 1, 2]), "knot 1 is 1.0 and the next is 1.0"),
+        (lambda: kp.BSpline(knots=[0, 1, 1, 1, 2], degree=1), "knot 2 is 1.0 and the next is 1.0.*2 times at most"),
+        (lambda: kp.BSpline(knots=[0, 1, 1]), "only an inner knot may repeat"),
         (lambda: kp.BSpline(knots=[0, np.nan]), "finite"),
         (lambda: kp.BSpline(knots=[0]), "shape"),
         (lambda: kp.BSpline(domain=(1e9, 1e9 + 1)).float(), "increasing in float32"),

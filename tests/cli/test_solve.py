@@ -35,7 +35,7 @@ def test_a_solve_that_has_not_converged_fails_but_keeps_its_files(kanopy):
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.stem)
 def test_every_example_is_a_problem(path):
     problem = kp.pde.read_problem(path, lambda table, *names: tuple(pd.read_csv(table)[file] for file in names))
-    assert len(problem.equations) == len(problem.unknowns)
+    assert len(problem.equations) == len(problem.outputs)
 
 
 @pytest.mark.parametrize(
@@ -50,3 +50,42 @@ def test_every_example_is_a_problem(path):
 def test_a_bad_file_gets_one_line(kanopy, text, message):
     Path("p.toml").write_text(text)
     assert message in kanopy("solve", "p.toml") and not Path("p-solution").exists()
+
+
+def test_an_eigenproblem_on_a_polygon_with_an_integral(kanopy):
+    Path("p.toml").write_text(
+        'equations = "-laplacian(u) = E*u"\neigenvalue = "E"\npolygon = [[0, 0], [1, 0], [0, 1]]\n'
+        'domain = {x = [0, 1], y = [0, 1]}\nconditions = {boundary = "u = 0"}\n'
+    )
+    assert "integral of u^2 = " in kanopy("solve", "p.toml", "--count", "2", "--integral", "u^2", "--tolerance", "1e-5")
+    result = json.loads(Path("p-solution/result.json").read_text())
+    np.testing.assert_allclose(
+        [*result["eigenvalues"], result["integrals"]["u^2"]], [5 * np.pi**2, 10 * np.pi**2, 1], 1e-5
+    )
+    assert (
+        list(pd.read_csv("p-solution/values.csv")) == ["x", "y", "u 1", "u 2"]
+        and Path("p-solution/model-2.kan").exists()
+    )
+    assert "49.34" in Path("p-solution/report.html").read_text()
+    assert "lies outside the domain" in kanopy("solve", "p.toml", "--integral", "u over x = 3")
+
+
+def test_sigma_comes_from_the_table_and_the_page_keeps_text_as_text(kanopy):
+    Path("<b>.toml").write_text(
+        'equations = "u_t = -k*u*(1 if t<9 else 0)"\nconstants = {k = 1}\ndata = "t.csv"\nsigma = "error"\n'
+        'domain = {t = [0, 2]}\nconditions = {"t = 0" = "u = 8"}\n'
+    )
+    kanopy("solve", "<b>.toml", "--out", "o", table="t,u,error\n1,4,0.01\n2,3,100\n")
+    result, page = json.loads(Path("o/result.json").read_text()), Path("o/report.html").read_text()
+    assert result["constants"]["k"] == pytest.approx(np.log(2), 1e-4) and result["standard_errors"][
+        "k"
+    ] == pytest.approx(0.0025, 0.01)
+    assert "<b>" not in page and "t&lt;9" in page and "Where the error is" in page and "http" not in page
+
+
+def test_a_complex_unknown_has_two_columns(kanopy):
+    Path("p.toml").write_text('equations = "u_t = I*u"\ndomain = {t = [0, 2]}\nconditions = {"t = 0" = "u = 1"}\n')
+    for _ in range(2):  # the second run replaces the first's files
+        kanopy("solve", "p.toml")
+    values = pd.read_csv("p-solution/values.csv")
+    np.testing.assert_allclose(values["Re u"] + 1j * values["Im u"], np.exp(1j * values["t"]), atol=1e-8)

@@ -4,7 +4,7 @@ from support import uniform
 
 import kanopy as kp
 from kanopy.kernels import jacobian_buffer
-from kanopy.pde.jets import Jets
+from kanopy.pde.dense.jets import Jets
 
 X = torch.tensor(0.8 * uniform(12, 2))
 DERIVATIVES = [(), (1,), (0, 1), (0, 0, 1), (0, 0, 1, 1)]

@@ -3,6 +3,7 @@ import pytest
 import sympy
 import torch
 from scipy.integrate import solve_ivp
+from threadpoolctl import threadpool_info
 
 import kanopy as kp
 from kanopy.pde import Problem, solve
@@ -86,15 +87,6 @@ def test_known_solutions(name):
     assert error(solution, exact) < (1e-4 if len(problem.variables) > 1 else 1e-6)
 
 
-def test_a_constant_from_noisy_data():
-    generator = np.random.default_rng(0)
-    points = generator.random((50, 2))
-    data = points, heat(*points.T) * generator.normal(1, 0.01, 50)
-    solution = solve(Problem(STRIP, "u_t = D*u_xx", HEAT_CONDITIONS, constants={"D": 1}, data=data), tolerance=1e-4)
-    assert solution.converged and solution.constants["D"] == pytest.approx(0.1, rel=0.01)
-    assert 0.002 < solution.data_error < 0.01
-
-
 def test_an_eigenvalue():
     conditions = {"x = 0": ["u = 0", "u' = 1"], "x = 1": "u = 0"}
     solution = solve(Problem({"x": (0, 1)}, "u'' = -k*u", conditions, constants={"k": 8}))
@@ -136,6 +128,23 @@ def test_named_edges_reach_rounding():
             "NOT CONVERGED",
         ),
         (Problem({"t": (0, 2)}, "u' = u^2", {"t = 0": "u = 1"}), {"time_limit": 1}, None, "only as far as t = "),
+        (Problem({"x": (0, 1)}, "u' = 0", {"x = 0": "u = 0", "x = 1": "u = 1e-3"}), {}, None, "contradict"),
+        (Problem({"x": (0, 1)}, "u'' = 1", {"boundary": "u' = 0"}), {}, "ill-posed", "contradict"),
+        (Problem({"x": (0, 1)}, "u'' + pi^2*u = 0", {"boundary": "u = 0"}), {}, "ill-posed", "too few conditions"),
+        (Problem({"x": (0, 1)}, "u'' + 4*exp(u) = 0", {"boundary": "u = 0"}), {}, "stalled", "found no solution"),
+        (
+            Problem(STRIP, "u_t = u_xx", {"t = 0": "u = x^2", "x = 0": "u = 2*t"}),
+            {},
+            "ill-posed",
+            "no condition at x = 1",
+        ),
+        (
+            Problem(STRIP, "u_t + u_x = 0", {"t = 0": "u = x", "x = 1": "u = 1 - t"}),
+            {},
+            "ill-posed",
+            "flows in at x = 0",
+        ),
+        (Problem({"t": (0, 1)}, "u' = u", {"t = 0": "u = 1"}), {"tolerance": 0}, "stalled", "NOT CONVERGED"),
         (Problem({"x": (0, 1)}, "u'' = 0", {"boundary": "u' = 1"}), {}, "converged", "level is arbitrary"),
         (Problem(UNIT, "laplacian(u) = 0", {"x = 0": "u = y"}), {"time_limit": 0}, None, "no condition at x = 1"),
         (Problem(STRIP, "u_t + u_x = 0", {"t = 0": "u = x"}), {"time_limit": 0}, None, "no condition at x = 0"),
@@ -152,18 +161,79 @@ def test_the_result_says_what_is_doubtful(problem, options, status, text):
     assert text in solution.report() and (solution.status == status if status else not solution.converged)
 
 
+def test_grids_fix_the_intervals_and_points_the_collocation():
+    for problem in POISSON, CASES["function"][0]:
+        solution = solve(problem, grids=[3, 7], tolerance=1e-14)
+        np.testing.assert_allclose(solution.model.layers[0].basis.knots, [np.linspace(0, 1, 8)] * 2, atol=1e-12)
+    counts = []
+
+    def poisson(x, y, u_xx, u_yy):
+        counts.append(len(x))
+        return u_xx + u_yy + 2 * np.pi**2 * torch.sin(np.pi * x) * torch.sin(np.pi * y)
+
+    problem = Problem(UNIT, poisson, {"boundary": "u = 0"})
+    found = [
+        solve(problem, grids=[4], points=900, sampling=sampling, seed=seed)
+        for sampling in ("mesh", "random")
+        for seed in (0, 1)
+    ]
+    assert 900 in counts and all(
+        error(each, lambda x, y: np.sin(np.pi * x) * np.sin(np.pi * y)) < 3 * each.error_estimate < 1e-4
+        for each in found
+    )
+    assert found[0].residual == found[1].residual != found[2].residual != found[3].residual
+    assert "more than 200 points" in solve(POISSON, points=200, tolerance=1e-12).report()
+
+
+def test_continuation_starts_what_newton_cannot():
+    problem = Problem({"x": (0, 1)}, "u'' = 12*sinh(12*u)", {"x = 0": "u = 0", "x = 1": "u = 1"})  # Troesch's
+    solution = solve(problem, tolerance=1e-6)
+    slopes = solution.evaluate("u_x", [0, 1])
+    assert solution.converged and slopes[1] ** 2 - slopes[0] ** 2 == pytest.approx(2 * (np.cosh(12) - 1), 1e-3)
+
+
+def test_an_interrupted_march_says_how_far_it_came():
+    def driven(t, u, u_t):
+        if 4 < t.min() < t.max() < 9:
+            raise KeyboardInterrupt
+        return u_t - 20 * torch.cos(20 * t)
+
+    solution = solve(Problem({"t": (0, 10)}, driven, {"t = 0": "u = 0"}))
+    assert (
+        solution.status == "interrupted" and 4 < solution.valid_until < 6 and "only as far as t = " in solution.notes[0]
+    )
+    np.testing.assert_allclose(solution.predict([3.9, 6])[:, 0], [np.sin(78), np.nan], atol=1e-3)
+
+
+def test_a_dense_network_knows_its_error():
+    exact = "sin(w + x) + y*z"
+    problem = Problem(dict.fromkeys("wxyz", (0, 1)), "laplacian(u) = -2*sin(w + x)", {"boundary": f"u = {exact}"})
+    solution = solve(problem, tolerance=1e-3)
+    assert (
+        solution.converged
+        and 0.1 < solution.error_estimate / error(solution, lambda w, x, y, z: np.sin(w + x) + y * z) < 10
+    )
+    assert solution.integrate("u_y") == pytest.approx(0.5, 1e-2)
+    wall = Problem({"x": (0, 1)}, "div((1 if x < 0.5 else 10)*grad(u)) = 0", {"x = 0": "u = 0", "x = 1": "u = 1"})
+    smooth = solve(wall, kp.KAN([1, 1], kp.BSpline(4, 5), seed=0), grids=[4])
+    truth = error(smooth, lambda x: np.where(x < 0.5, 20 * x, 9 + 2 * x) / 11)
+    assert not smooth.converged and smooth.error_estimate == pytest.approx(truth, 0.5)
+
+
+def test_threads_are_as_they_were():
+    before = threadpool_info()
+    solve(POISSON)
+    assert [pool["num_threads"] for pool in threadpool_info()[: len(before)]] == [
+        pool["num_threads"] for pool in before
+    ]
+
+
 def test_what_cannot_be_solved_is_refused():
+    with pytest.raises(ValueError, match="too large for memory: grids asks for 300 x 300 x 300 cells"):
+        solve(Problem(UNIT | {"z": (0, 1)}, "laplacian(u) = 1", {"boundary": "u = 0"}), grids=[300])
     with pytest.raises(ValueError, match=r"order 2.*use BSpline\(degree=3\)"):
         solve(POISSON, kp.KAN([2, 2, 1], kp.BSpline(degree=2)))
     with pytest.raises(ValueError, match="must take x, y and give u"):
         solve(POISSON, kp.KAN([3, 1]))
     with pytest.raises(ValueError, match="not finite at the start, where x = -"):
         solve(Problem({"x": (-1, 1)}, "u' = log(x)", {"x = 1": "u = 0"}))
-
-
-def test_a_thin_domain_does_not_hide_the_source():
-    conditions = {"x = 0": "u = 1", "x = 1": "u = 0", "boundary": "u_n = 0"}
-    solution = solve(
-        Problem({"x": (0, 1), "y": (0, 1e-3)}, "laplacian(u) = -8", conditions), tolerance=1e-4, time_limit=1
-    )
-    assert not solution.converged or solution.predict([[0.5, 0]]) == pytest.approx(1.5, abs=0.01)

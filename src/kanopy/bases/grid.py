@@ -20,6 +20,8 @@ from kanopy.kernels import Expansion, Table
 
 MAX_GRID = 10_000
 MAX_DEGREE = 7
+STEEPEST = 1e30  # stands for one over the width of an empty interval, and is finite in float32
+_SPECK = 1e-6  # of the domain
 _FAMILIES: dict[str, type["GridBasis"]] = {}
 
 
@@ -35,6 +37,7 @@ class GridBasis(KernelBasis):
     frames: Tensor
     pieces: Tensor
     tabulated: Tensor  # the knots from which those three were derived
+    repeats_knots = False  # whether an inner knot may stand up to `degree + 1` times
     _checked: object = None  # off the CPU, the state in which the knots were last compared with them
 
     def __init_subclass__(cls) -> None:
@@ -56,7 +59,7 @@ class GridBasis(KernelBasis):
                 f"knots must have shape (knots,) or (inputs, knots), with 2 to {MAX_GRID + 1} knots, "
                 f"but got shape {tuple(given.shape)}"
             )
-        self._exact_knots = _rising(exact, "float64")  # outlasts a round trip through float32 or the meta device
+        self._exact_knots = self._rising(exact, "float64")  # outlasts a round trip through float32 or the meta device
         self.grid, self.domain = exact.shape[1] - 1, (float(exact.min()), float(exact.max()))
         self.size = self.grid + self.degree
 
@@ -127,7 +130,30 @@ class GridBasis(KernelBasis):
 
     def rounded_knots(self, dtype: torch.dtype) -> Array:
         name = str(dtype).removeprefix("torch.")
-        return _rising(self._exact_knots.astype(name).astype(np.float64), name)
+        exact, knots = self._exact_knots, self._exact_knots.astype(name)
+        if self.repeats_knots:  # intervals that are mere specks, as at a singular point, may close up
+            is_speck = np.diff(exact) < _SPECK * np.ptp(exact, axis=1, keepdims=True)
+            for end, inner, away in (0, 1, -np.inf), (-1, -2, np.inf):
+                is_closed = is_speck[:, end] & (knots[:, end] == knots[:, inner])
+                knots[is_closed, end] = np.nextafter(knots[is_closed, end], away)
+            return self._rising(knots.astype(np.float64), name, is_speck)
+        return self._rising(knots.astype(np.float64), name)
+
+    def _rising(self, knots: Array, precision: str, may_be_empty: Any = None) -> Array:
+        """By default an interval may be empty if it is an inner one, and its knot stands `degree + 1` times at most."""
+        widths = np.diff(knots)
+        if may_be_empty is None:
+            earlier = np.pad(knots, ((0, 0), (self.degree, 0)), "edge")[:, : widths.shape[1]]
+            may_be_empty = self.repeats_knots & (earlier < knots[:, 1:]) & (knots[:, 1:] < knots[:, -1:])
+            may_be_empty &= knots[:, 1:] > knots[:, :1]
+        for row, index in np.argwhere(~(np.isfinite(widths) & ((widths > 0) | (may_be_empty & (widths == 0)))))[:1]:
+            raise ValueError(
+                f"knots must be finite and increasing in {precision}, but knot {index} is {knots[row, index]} "
+                f"and the next is {knots[row, index + 1]}"
+                + f" for input {row}" * (len(knots) > 1)
+                + f"; only an inner knot may repeat, to stand {self.degree + 1} times at most" * self.repeats_knots
+            )
+        return knots
 
     def extended(self, knots: Array) -> Array:
         """The knots with `degree` more at each end, spaced like the interval at that end."""
@@ -159,9 +185,9 @@ class GridBasis(KernelBasis):
             matrix, degree = np.diff(matrix, axis=1), self.degree - taken
             if degree > 0:
                 spans = knots[:, self.degree + 1 : self.size + degree] - knots[:, taken + 1 : self.size]
-                matrix = matrix / spans[..., None]
+                matrix = matrix / np.where(spans, spans, np.inf)[..., None]  # a repeated knot frees this derivative
         length = math.sqrt(math.comb(2 * order, order) / self.grid) * (self.grid / 2) ** order
-        return torch.from_numpy(matrix * (length / np.linalg.norm(matrix, axis=2, keepdims=True)))
+        return torch.from_numpy(matrix * (length / np.linalg.norm(matrix, axis=2, keepdims=True).clip(1e-290)))
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         self.exact_knots()
@@ -201,7 +227,7 @@ def table_buffers(knots: Array, bounds: Array, pieces: Array, dtype: torch.dtype
     origins = np.pad(bounds, ((0, 0), (1, 0)), mode="edge")
     breaks = bounds.astype(str(dtype).removeprefix("torch."))
     breaks[:, -1] = np.nextafter(breaks[:, -1], np.inf)
-    frames = np.stack([origins, 1 / widths], axis=-1)
+    frames = np.stack([origins, 1 / np.where(widths, widths, 1 / STEEPEST)], axis=-1)
     # "tabulated" comes last, so that another thread which finds it current finds the tables so too.
     return {"knots": knots, "breaks": breaks, "frames": frames, "pieces": pieces, "tabulated": knots}
 
@@ -209,14 +235,3 @@ def table_buffers(knots: Array, bounds: Array, pieces: Array, dtype: torch.dtype
 def times_line(polynomials: Array, constant: Array, slope: Array) -> Array:
     """Multiply polynomials in t, (..., powers, taps), by constant + slope * t, each (..., taps)."""
     return polynomials * constant[..., None, :] + np.roll(polynomials, 1, axis=-2) * slope[..., None, :]
-
-
-def _rising(knots: Array, precision: str) -> Array:
-    faults = np.argwhere(~(np.isfinite(knots[:, 1:]) & np.isfinite(knots[:, :-1]) & (knots[:, 1:] > knots[:, :-1])))
-    if len(faults):
-        row, index = faults[0]
-        raise ValueError(
-            f"knots must be finite and strictly increasing in {precision}, but knot {index} is {knots[row, index]} "
-            f"and the next is {knots[row, index + 1]}" + (f" for input {row}" if len(knots) > 1 else "")
-        )
-    return knots

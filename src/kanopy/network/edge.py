@@ -102,7 +102,8 @@ class Edge:
             raise ValueError(f"only a curve on a BSpline has a spline, but this edge is {what}")
         degree, knots = self._content.basis.degree, self._content.basis.knots[0].numpy()
         knots = self.units.shift + self.units.scale * np.r_[2 * knots[0] - knots[1], knots, 2 * knots[-1] - knots[-2]]
-        points = (knots[:-1, None] + np.diff(knots)[:, None] * (np.arange(degree + 1) + 0.5) / (degree + 1)).ravel()
+        ends, within = np.unique(knots), (np.arange(degree + 1) + 0.5) / (degree + 1)
+        points = (ends[:-1, None] + np.diff(ends)[:, None] * within).ravel()
         repeats = np.ones(len(knots), int)
         repeats[[1, -2]], repeats[[0, -1]] = max(degree - 1, 1), degree + 1  # a tangent joins with one derivative
         values = Edge(self._content, None, self.units)(points)

@@ -15,8 +15,23 @@ _EVEN_SHARE = 0.1  # of the knots, so that no stretch of the domain goes without
 def subdivided(knots: Array, grid: int) -> Array:
     """`grid` intervals on the same domain, spaced like `knots`. The old knots stay if `grid` is a multiple."""
     intervals = knots.shape[1] - 1
+    if not np.diff(knots).all():
+        return np.array([with_more_knots(row, grid) for row in knots])
     index, remainder = np.divmod(np.arange(grid + 1) * intervals, grid)
     return knots[:, index] + np.diff(knots, append=0)[:, index] * (remainder / grid)
+
+
+def with_more_knots(knots: Array, grid: int) -> Array:
+    """`grid` intervals, by halving the widest of these. Any spline on the old knots is one on the new."""
+    while (missing := grid + 1 - len(knots)) > 0:
+        widths = np.diff(knots)
+        widest = np.argsort(-widths, kind="stable")[: min(missing, (widths >= widths.max() / 2).sum())]
+        knots = np.sort(np.append(knots, knots[widest] + widths[widest] / 2))
+    return knots
+
+
+def _without_repeats(knots: Array, grid: int) -> Array:
+    return subdivided(np.unique(knots)[None], grid)[0]
 
 
 def placed(knots: Array, values: NodeValues, grid: int, placement: str, degree: int, errors: Array | None) -> Array:
@@ -29,6 +44,8 @@ def placed(knots: Array, values: NodeValues, grid: int, placement: str, degree: 
     width = np.where(width > least, width * (1 + 2 * _MARGIN), np.maximum(old_width, least))
     low = centre - width / 2
     unit_knots, unit_values = (knots - knots[:, :1]) / old_width[:, None], (sample - low) / width
+    if not np.diff(unit_knots).all():  # a kink would move with its knots, to where there is none
+        unit_knots = np.array([_without_repeats(row, len(row) - 1) for row in unit_knots])
     shares = subdivided(unit_knots, grid)
     if placement == "error":
         assert errors is not None

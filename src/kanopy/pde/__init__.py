@@ -1,8 +1,8 @@
-"""Differential equations: state a `Problem`, and `solve` it."""
+"""Differential equations: state a `Problem`, and `solve` or `eigensolve` it."""
 
-from kanopy.pde.api import solve
-from kanopy.pde.files import read_problem
-from kanopy.pde.problem import Problem
-from kanopy.pde.solution import Solution
+from kanopy.pde.api import eigensolve, solve
+from kanopy.pde.solution import Modes, Solution
+from kanopy.pde.statement.files import read_problem
+from kanopy.pde.statement.problem import Problem
 
-__all__ = ["Problem", "Solution", "read_problem", "solve"]
+__all__ = ["Modes", "Problem", "Solution", "eigensolve", "read_problem", "solve"]

@@ -1,18 +1,25 @@
 """What a solve gives back."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import torch
 
+from kanopy.arrays import Array
 from kanopy.checks import one_of
 from kanopy.network import KAN
-from kanopy.pde.domain import Points
-from kanopy.pde.equations import Array
-from kanopy.pde.least_squares import residuals
-from kanopy.pde.problem import Problem
-from kanopy.pde.residuals import Block, Trial
+from kanopy.pde.collocation.outcome import Outcome, Stage
+from kanopy.pde.collocation.residuals import block_at, residuals, values_at
+from kanopy.pde.geometry.domain import Points
+from kanopy.pde.integrals import integrate
+from kanopy.pde.language.equations import Equation, read_expression
+from kanopy.pde.language.vocabulary import NORMAL
+from kanopy.pde.splines.space.spline import TensorSpline
+from kanopy.pde.statement.conditions import switching_surfaces
+from kanopy.pde.statement.problem import Problem
 from kanopy.training import predict
 
 if TYPE_CHECKING:
@@ -23,30 +30,28 @@ _ENDINGS = {
     "stalled": "NOT CONVERGED: more work no longer helped",
     "out of time": "NOT CONVERGED: the time ran out",
     "poor fit": "NOT CONVERGED: it misses the data, so try other first guesses or another equation",
+    "ill-posed": "NOT CONVERGED: the problem does not fix one solution",
     "interrupted": "NOT CONVERGED: interrupted",
 }
 
 
-class Stage(NamedTuple):
-    seconds: float
-    weights: int
-    steps: int
-    residual: float  # on fresh points, up to the time that the stage reached
-
-
 @dataclass(frozen=True, repr=False)
 class Solution:
-    """A network that solves a problem, and how well it does on points that it was not trained on.
+    """A network that solves a problem, and how far it is from the true solution.
 
     Attributes:
-        model: a `KAN` from the variables to the unknowns.
-        constants: their fitted values.
+        model: a `KAN` from the variables to the unknowns, or to the real and imaginary part of each.
+        constants: their fitted values, or a mode's eigenvalue.
+        standard_errors: of constants that were fitted to data. One that the data cannot fix has an infinite one.
+        error_estimates: each unknown's relative L2 error. With data, that is from the equations' solution at these
+            constants, and leaves out the data's noise.
         residual: the root of the summed mean squares of all residuals, each relative to the size of its terms.
         residuals: the same for each equation and condition alone.
         data_error: the RMSE against the data, if there are any.
-        status: "converged" if the residual met the tolerance; else "stalled", "out of time", "interrupted" or, if
-            most of the data's variance is left unexplained, "poor fit".
-        notes: on anything else that casts doubt on the solution.
+        status: "converged" if `error_estimate` meets the tolerance; else "stalled", "out of time", "interrupted",
+            "ill-posed" or, if most of the data's variance is left unexplained, "poor fit".
+        valid_until: how far a march through time came, if it stopped short. The estimate holds up to there.
+        notes: on why it stopped, and on anything else that casts doubt on the solution.
     """
 
     problem: Problem
@@ -59,57 +64,200 @@ class Solution:
     seconds: float
     stages: list[Stage]
     notes: list[str]
-    _end: float | None  # of a march that stopped short
+    error_estimates: dict[str, float]
+    standard_errors: dict[str, float]
+    valid_until: float | None
+    _outcome: Outcome
     _formulas: dict[Any, Any] = field(default_factory=dict)
 
     @property
     def converged(self) -> bool:
         return self.status == "converged"
 
-    def predict(self, points: Any) -> Array:
-        """(rows, unknowns), for points (rows, variables) in the domain's order."""
-        places = self.problem.as_points("points", points)
-        return self._masked(places, predict(self.model, places))
+    @property
+    def error_estimate(self) -> float:
+        """The largest of `error_estimates`."""
+        return max(self.error_estimates.values())
 
-    def _masked(self, places: Array, values: Array) -> Array:
-        return values if self._end is None else np.where(places > self._end, np.nan, values)
+    def _at(self, points: Any, function: Any) -> Any:
+        """NaN outside the domain, and past `valid_until`."""
+        places, domain = self.problem.as_points("points", points), self.problem.domain
+        is_valid = domain.contains(places)
+        if self.valid_until is not None:
+            is_valid &= places[:, self.problem.marching_axis()] <= self.valid_until
+        inside = function(places[is_valid].clip(domain.low, domain.high))
+        values = np.full((len(places), inside.shape[1]), np.nan, inside.dtype)
+        values[is_valid] = inside
+        return values
+
+    def predict(self, points: Any) -> Array:
+        """(rows, unknowns), for points (rows, variables) in the domain's order. NaN outside the domain."""
+        return self._at(points, lambda places: self.problem.as_unknowns(predict(self.model, places)))
+
+    def error_at(self, points: Any) -> Array:
+        """(rows, unknowns): an estimate of the solution minus the true one. NaN past three variables."""
+        solved, reference = self._outcome.candidate.field, self._outcome.reference
+        return self._at(
+            points,
+            lambda places: self.problem.as_unknowns(
+                values_at(solved, places) - (values_at(reference, places) if reference else np.nan)
+            ),
+        )
 
     def residual_at(self, points: Any) -> Array:
         """(rows, equations): the left side minus the right, in the equations' own units."""
-        places, inside = self.problem.as_points("points", points), self.problem.constraints()[0]
-        block = Block(inside, Points(places, 0 * places), np.ones(len(places)), np.ones(len(inside.equations)))
-        return self._masked(places, residuals(Trial(self.problem, self.model, self.constants), block).T)
+        return self._at(points, lambda places: self._values(self.problem.equations, Points(places, 0 * places)))
+
+    def _values(self, equations: list[Equation], points: Points) -> Any:
+        values = np.ascontiguousarray(
+            residuals(self._outcome.candidate, block_at(points.places, equations, points.normals)).T
+        )
+        return values.view(np.complex128) if equations[-1].part == "imag" else values
+
+    def evaluate(self, expression: Any, points: Any) -> Array:
+        """An expression of the variables, the unknowns and their derivatives: (rows,).
+
+        A vector gives (rows, components). `u_n` is NaN off the boundary.
+
+        >>> from kanopy.pde import Problem, solve
+        >>> rod = solve(Problem({"x": (0, 1)}, "-u'' = 2", {"boundary": "u = 0"}))
+        >>> rod.evaluate("-3*u_x", [0.0, 1.0]).round(9).tolist(), round(rod.integrate("6*u"), 9)
+        ([-3.0, 3.0], 1.0)
+        """
+        equations, is_vector = read_expression(expression, self.problem.vocabulary)
+        has_normal = any(NORMAL in term.derivative for equation in equations for term in equation.terms.values())
+
+        def at(places: Array) -> Any:
+            normals = self.problem.domain.normals(places) if has_normal else 0 * places
+            return np.where(
+                normals.any(1, keepdims=True) | (not has_normal),
+                self._values(equations, Points(places, normals)),
+                np.nan,
+            )
+
+        values = self._at(points, at)
+        return values if is_vector else values[:, 0]
+
+    def integrate(self, expression: Any, over: str | None = None) -> Any:
+        """Over a place, such as "x = 1", "boundary" or "t = 1, x < 0.5"; by default the domain, with all of its time.
+
+        A place that is a point gives the value there.
+        """
+        problem, field, _ = self._outcome.candidate
+        equations, is_vector, regions = problem.integrand(expression, over)
+        surfaces = switching_surfaces([*problem.equations, *equations], problem.domain)
+        knots = [axis.breaks for axis in field.mesh.axes] if isinstance(field, TensorSpline) else None
+
+        def integrand(points: Points) -> Any:
+            is_valid = self.valid_until is None or points.places[:, problem.marching_axis(), None] <= self.valid_until
+            return np.where(is_valid, self._values(equations, points), np.nan)
+
+        total = np.sum([integrate(integrand, problem.domain, region, knots, surfaces) for region in regions], 0)
+        return total if is_vector else total.item()
 
     def formula(self, unknown: str | None = None, time_limit: float = 30, seed: int = 0) -> "Discovery":
         """A closed form for one unknown, by default the first, as `discover` gives it.
 
         It is `exact` only if, with those of the other unknowns, it meets the equations and conditions to rounding.
+        A complex u has two, for "Re u" and "Im u".
         """
         from kanopy.pde.closed_forms import closed_forms
 
-        if self._end is not None:
+        if self.valid_until is not None:
             raise ValueError(f"there is no solution to name. {self.notes[-1]}")
-        names = self.problem.unknowns
+        names = self.problem.outputs
         place = 0 if unknown is None else names.index(one_of("unknown", unknown, names))
         if (time_limit, seed) not in self._formulas:
             with torch.no_grad():
-                self._formulas[time_limit, seed] = closed_forms(self, time_limit, seed)
+                self._formulas[time_limit, seed] = closed_forms(self._outcome, self.model, time_limit, seed)
         return self._formulas[time_limit, seed][place]
 
+    def verdict(self) -> str:
+        return (
+            f"{_ENDINGS[self.status]}, after {self.seconds:.1f} s. Estimated relative error: {self.error_estimate:.2g}"
+        )
+
     def report(self) -> str:
-        lines = [
-            f"{_ENDINGS[self.status]}, after {self.seconds:.1f} s. "
-            f"Relative residual on fresh points: {self.residual:.2g}"
+        lines = [self.verdict()]
+        lines += [
+            f"{error:10.2g}  {name}" for name, error in self.error_estimates.items() if len(self.error_estimates) > 1
         ]
+        lines += [f"Relative residual on fresh points: {self.residual:.2g}"]
         lines += [f"{value:10.2g}  {name}" for name, value in self.residuals.items()]
-        lines += [f"{name} = {value:.6g}" for name, value in self.constants.items()]
+        for name, value in self.constants.items():
+            error = self.standard_errors.get(name)
+            lines.append(f"{name} = {value:.9g}" if error is None else f"{name} = {value:.6g} +- {error:.2g}")
         lines += [] if self.data_error is None else [f"RMSE against the data: {self.data_error:.3g}"]
         return "\n".join([*lines, *self.notes])
 
     def as_dict(self) -> dict[str, Any]:
-        """For JSON."""
-        names = "status", "residual", "residuals", "constants", "data_error", "seconds", "notes"
-        return {name: getattr(self, name) for name in names}
+        """For JSON, which has no infinity: None stands for it."""
+        errors = "error_estimate", "error_estimates", "residual", "residuals"
+        names = "status", *errors, "constants", "standard_errors", "data_error", "valid_until", "seconds", "notes"
+        return {name: _finite(getattr(self, name)) for name in names}
 
     def __repr__(self) -> str:
-        return f"Solution({_ENDINGS[self.status].lower()}; relative residual {self.residual:.2g})"
+        return f"Solution({_ENDINGS[self.status].lower()}; estimated relative error {self.error_estimate:.2g})"
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _finite(each) for name, each in value.items()}
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@dataclass(frozen=True, repr=False)
+class Modes(Sequence[Solution]):
+    """An eigenproblem's solutions, by index. Each has a norm of one, and those of equal eigenvalues are orthogonal."""
+
+    _solutions: list[Solution]
+
+    @property
+    def eigenvalues(self) -> Array:
+        return np.array([next(iter(mode.constants.values())) for mode in self])
+
+    @property
+    def error_estimate(self) -> float:
+        """The largest relative error of any mode or eigenvalue."""
+        return max(mode.error_estimate for mode in self)
+
+    @property
+    def status(self) -> str:
+        return next((mode.status for mode in self if not mode.converged), "converged")
+
+    @property
+    def converged(self) -> bool:
+        return self.status == "converged"
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(note for mode in self for note in mode.notes))
+
+    def verdict(self) -> str:
+        return max(self, key=lambda mode: mode.error_estimate).verdict()
+
+    def report(self) -> str:
+        name = self[0].problem.eigenvalue
+        lines = (
+            f"{name} = {value:<18.12g} error {mode.error_estimate:.1g}"
+            for value, mode in zip(self.eigenvalues, self, strict=True)
+        )
+        return "\n".join([self.verdict(), *lines, *self.notes])
+
+    def as_dict(self) -> dict[str, Any]:
+        """For JSON: the lowest mode's, with the whole spectrum's status."""
+        spectrum = {"status": self.status, "error_estimate": _finite(self.error_estimate), "notes": self.notes}
+        return self[0].as_dict() | spectrum | {"eigenvalues": [*map(_finite, self.eigenvalues.tolist())]}
+
+    @overload
+    def __getitem__(self, index: int) -> Solution: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Solution]: ...
+    def __getitem__(self, index: int | slice) -> Solution | list[Solution]:
+        return self._solutions[index]
+
+    def __len__(self) -> int:
+        return len(self._solutions)
+
+    def __repr__(self) -> str:
+        return f"Modes({self.status}; eigenvalues {', '.join(f'{value:.6g}' for value in self.eigenvalues)})"

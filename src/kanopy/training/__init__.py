@@ -9,6 +9,7 @@ from kanopy.training.objective.linearisation import NormalEquations
 from kanopy.training.objective.smoothing import Smoothing
 from kanopy.training.objective.task import Score
 from kanopy.training.optimizers.adam import Adam
+from kanopy.training.optimizers.damping import damped_step
 from kanopy.training.optimizers.lbfgs import LBFGS
 from kanopy.training.optimizers.levenberg_marquardt import LevenbergMarquardt
 from kanopy.training.optimizers.torch_optimizer import TorchOptimizer

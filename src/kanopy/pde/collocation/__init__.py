@@ -1,0 +1,1 @@
+"""What both solvers share: residuals at points, the time limit, and the outcome."""

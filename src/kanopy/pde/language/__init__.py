@@ -1,0 +1,1 @@
+"""Equations as users write them: their names, their syntax and their values."""

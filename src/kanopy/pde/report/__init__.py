@@ -1,0 +1,1 @@
+"""A solution for people to look at."""

@@ -1,0 +1,1 @@
+"""The equations on one mesh, and their solution."""

@@ -1,0 +1,1 @@
+"""Tensor-product splines: their meshes, their values and their collocation points."""

@@ -1,0 +1,1 @@
+"""A problem, as both solvers take it."""
