@@ -42,10 +42,13 @@ bench: .venv/bench.stamp
 	$(BIN)/python benchmarks/convolutions.py
 	$(BIN)/python benchmarks/readable.py
 	$(BIN)/python benchmarks/equations.py
+	$(BIN)/python benchmarks/known_equations.py
+	$(BIN)/python benchmarks/classical_solvers.py
 	$(BIN)/python benchmarks/processes.py
 	$(BIN)/python benchmarks/sequences.py
 	$(BIN)/python benchmarks/exports.py
 	$(BIN)/python benchmarks/sweep.py
+	$(if $(DATA),$(BIN)/python benchmarks/hard_equations.py "$(DATA)")
 	$(if $(DATA),$(BIN)/python benchmarks/graphs.py "$(DATA)")
 	$(if $(DATA),$(BIN)/python benchmarks/real_data.py "$(DATA)")
 	$(if $(DATA),$(BIN)/python benchmarks/tables.py "$(DATA)")

@@ -11,7 +11,8 @@ import sympy
 import torch
 
 from kanopy.pde import Problem
-from kanopy.pde.residuals import plain_derivatives
+from kanopy.pde.collocation.residuals import plain_derivatives
+from kanopy.pde.geometry.sampling import sample
 
 os.environ["DDE_BACKEND"] = "pytorch"
 import deepxde as dde
@@ -42,7 +43,7 @@ def solve(problem: Problem, seed: int) -> tuple[Callable[[np.ndarray], np.ndarra
             values = {name: x[rows, [place]] for place, name in enumerate(problem.variables)} | constants
             for name, term in equation.terms.items():
                 values[name] = sum(
-                    torch.as_tensor(factor).reshape(-1, 1) * derivative(x, y, term.unknown, taken)[rows]
+                    torch.as_tensor(factor).reshape(-1, 1) * derivative(x, y, term.output, taken)[rows]
                     for taken, factor in plain_derivatives(term, normals)
                 )
             return function(*(values[name] for name in equation.names))
@@ -58,13 +59,13 @@ def solve(problem: Problem, seed: int) -> tuple[Callable[[np.ndarray], np.ndarra
             return self._residual(x, y, slice(start, end))
 
     conditions = [
-        Condition(domain.sample(region, 80, generator, ends, False), equation)
+        Condition(sample(domain, region, 80, generator, ends), equation)
         for condition in problem.conditions
         for region in condition.regions
         for equation in condition.equations
     ]
     conditions += [dde.icbc.PointSetBC(*problem.data)] if problem.data else []
-    inside = domain.sample(problem.constraints()[0].regions[0], 500 if is_ordinary else 2000, generator, ends, False)
+    inside = sample(domain, problem.constraints()[0].regions[0], 500 if is_ordinary else 2000, generator, ends)
     box = dde.geometry.Interval(*ends[0]) if is_ordinary else dde.geometry.Hypercube(domain.low, domain.high)
     equations = [residual(residual_of) for residual_of in problem.equations]
     data = dde.data.PDE(box, lambda x, y: [equation(x, y) for equation in equations], conditions, anchors=inside.places)

@@ -10,6 +10,7 @@ from numpy import cos, cosh, exp, log, pi, sin, sinh, sqrt, tanh
 from scipy import special
 from scipy.integrate import solve_ivp
 from scipy.optimize import brentq
+from timing import print_header, print_row
 
 import kanopy as kp
 
@@ -17,6 +18,7 @@ KNOWN: dict[str, tuple[Callable[[], Any], Callable[..., np.ndarray]]] = {}
 LINE, WIDE = {"x": (0, 1)}, {"x": (-1, 1)}
 UNIT, SQUARE, STRIP = LINE | {"y": (0, 1)}, WIDE | {"y": (-1, 1)}, LINE | {"t": (0, 1)}
 ZERO = {"boundary": "u = 0"}
+_ROUNDING = 1e-11  # of the answers themselves. Errors below it count as equal
 
 
 def known(name: str, answer: Callable[..., np.ndarray], *arguments: Any, **options: Any) -> None:
@@ -26,10 +28,14 @@ def known(name: str, answer: Callable[..., np.ndarray], *arguments: Any, **optio
 def relative_error(solution: Any, answer: Callable[..., np.ndarray]) -> float:
     """The largest of any unknown, over the part of the domain that the solution reached."""
     domain = solution.problem.domain
-    points = np.random.default_rng(1).uniform(domain.low, domain.high, (40_000, len(domain.low)))
+    # Points are denser near the faces, where thin layers can hold most of the error. Their weights undo that.
+    shares = np.random.default_rng(1).random((100_000, len(domain.low)))
+    weights = (shares * (1 - shares)).prod(1, keepdims=True) ** 1.5
+    points = domain.low + domain.box.lengths * special.betainc(4, 4, shares)
     found = solution.predict(points)
-    points, found = (each[np.isfinite(found).all(1)] for each in (points, found))
-    truth = np.reshape(answer(*points.T), (-1, len(points))).T
+    is_kept = np.isfinite(found).all(1) & ((domain.low < points) & (points < domain.high)).all(1)
+    points, found, weights = points[is_kept], found[is_kept] * weights[is_kept], weights[is_kept]
+    truth = np.reshape(answer(*points.T), (-1, len(points))).T * weights
     norms = np.linalg.norm(truth, axis=0)
     return float((np.linalg.norm(found - truth, axis=0) / np.where(norms, norms, norms.max())).max())
 
@@ -449,3 +455,16 @@ known(
     "u_tt = laplacian(u)",
     ZERO | {"t = 0": ["u = sin(pi*x)*sin(pi*y)", "u_t = 0"]},
 )
+
+
+if __name__ == "__main__":
+    print_header("The error estimate", ["Problem", "Status", "Seconds", "Estimate", "True error"])
+    ratios, excesses = [], []
+    for name, (make, answer) in KNOWN.items():
+        solution = kp.pde.solve(make(), time_limit=30)
+        error, tolerance = relative_error(solution, answer), 1e-9 if len(solution.problem.variables) == 1 else 1e-7
+        print_row([name, solution.status, solution.seconds, f"{solution.error_estimate:.1e}", f"{error:.1e}"])
+        ratios.append(max(solution.error_estimate, _ROUNDING) / max(error, _ROUNDING))
+        excesses += [error / tolerance] * solution.converged
+    print(f"\nWithin a factor of ten: {np.sum(np.abs(np.log10(ratios)) <= 1)} of {len(ratios)}.")
+    print(f"Converged: {len(excesses)}, whose largest error is {max(excesses):.2g} times the tolerance.")

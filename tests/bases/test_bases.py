@@ -46,7 +46,7 @@ def test_splines_continue_along_their_tangents(degree):
 
 
 @pytest.mark.parametrize("repeats", [2, 3, 4])
-def test_repeated_knots_match_scipy_in_every_engine_and_survive_edits(repeats, tmp_path):
+def test_repeated_knots_match_scipy_and_survive_edits(repeats, tmp_path):
     knots, x = (
         np.repeat([-1, -0.2, 0.5, 1], [1, repeats, 2, 1]),
         torch.linspace(-1, 1, 41, dtype=torch.float64)[:, None],

@@ -80,7 +80,7 @@ def test_sigma_comes_from_the_table_and_the_page_keeps_text_as_text(kanopy):
     assert result["constants"]["k"] == pytest.approx(np.log(2), 1e-4) and result["standard_errors"][
         "k"
     ] == pytest.approx(0.0025, 0.01)
-    assert "<b>" not in page and "t&lt;9" in page and "Where the error is" in page and "http" not in page
+    assert "<b>" not in page and "t&lt;9" in page and "Where the error is" in page and "://" not in page
 
 
 def test_a_complex_unknown_has_two_columns(kanopy):
