@@ -119,7 +119,10 @@ def comparisons() -> Iterator[tuple[str, str, Ladders, Ladders]]:
     for name, shift, factor in ("poisson", 0, 2 * pi**2), ("helmholtz", -1, 17 * pi**2 - 1):
         terms = shift, lambda x, y, name=name, factor=factor: factor * EXACT[name](x, y)
         peer = by_elements(elements.square, [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48], quadrilaterals, EXACT[name], *terms)
-        yield name, "scikit-fem", example(name), peer
+        split = by_elements(
+            lambda cells: elements.square(cells).to_meshtri(), range(2, 60, 2), triangles, EXACT[name], *terms
+        )
+        yield name, "scikit-fem", example(name), [*peer, *split]
     terms = 0, lambda x, y: exp(x) * (3 + 4 * x + x**2 + y**2)
     yield (
         "disc",

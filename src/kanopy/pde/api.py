@@ -67,18 +67,17 @@ def solve(
     time_limit, is_small = non_negative("time_limit", time_limit), len(problem.variables) <= MAX_VARIABLES
     if is_small:
         splines.compile_kernels()
-    if is_small and (model is None or is_sum_of_products(checked_model(model))):
-        guess = None if model is None else Network(checked_copy(problem, model))
-        device = model.input_shift.device if model and device is None else device
-        with status_bar(progress) as show:
-            clock = Clock(_for_solving(time_limit), show)
+    with status_bar(progress) as show:
+        clock = Clock(_for_solving(time_limit), show)
+        if is_small and (model is None or is_sum_of_products(checked_model(model))):
+            guess = None if model is None else Network(checked_copy(problem, model))
+            device = model.input_shift.device if model and device is None else device
             outcome = splines.solve_by_splines(problem, settings, clock, guess)
-    else:
-        trial = starting_trial(problem, model, np.random.default_rng(settings.seed), device)
-        dense.check_size(trial, settings)
-        finishing = dense.compile_kernels(trial)
-        with status_bar(progress) as show:
-            clock = Clock(time_limit - finishing, show)
+        else:
+            trial = starting_trial(problem, model, np.random.default_rng(settings.seed), device)
+            dense.check_size(trial, settings)
+            with clock.paused():
+                dense.compile_kernels(trial)
             reference = _reference(problem, settings, clock) if is_small else None
             outcome = dense.solve_by_network(trial, settings, clock, model is not None, reference)
     return _solutions([outcome], settings, clock, device)[0]

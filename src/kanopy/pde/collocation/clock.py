@@ -29,6 +29,12 @@ class Clock:
             raise OutOfTimeError
 
     @contextmanager
+    def paused(self) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self._start += time.perf_counter() - began
+
+    @contextmanager
     def uninterrupted(self, expected: float) -> Iterator[None]:
         """Work that takes that many seconds on a usual machine. It is not begun if this one would finish too late."""
         self.check(expected * self._pace)

@@ -8,7 +8,6 @@ from kanopy.interrupts import deferred_interrupts
 from kanopy.network import movable_layers
 from kanopy.pde.collocation.clock import Clock, OutOfTimeError
 from kanopy.pde.collocation.outcome import Outcome, Settings
-from kanopy.pde.collocation.residuals import loss
 from kanopy.pde.dense.stages import Solver, grids_of, weight_count
 from kanopy.pde.dense.trial import Trial
 
@@ -19,6 +18,7 @@ _PATIENCE = 6  # stages without a better residual; half as many once nothing can
 _BRISK, _PATIENT = 3.3, 1.2  # what five steps must divide the loss by, for a stage to go on
 _REFINEMENT = 0.4
 _ROUGH = 1e-2  # a residual above this says that something is unresolved, not that nodes are lacking
+_compiled: set[object] = set()
 
 
 def check_size(trial: Trial, settings: Settings) -> None:
@@ -32,13 +32,12 @@ def check_size(trial: Trial, settings: Settings) -> None:
         raise ValueError(f"points times equations may be {_MAX_POINTS} at most")
 
 
-def compile_kernels(trial: Trial) -> float:
-    """So that no time limit counts it. Returns the seconds to keep back for judging the last network."""
-    solver = Solver(trial.copy(), Settings(math.inf, points=64), clock := Clock(math.inf), True, None)
-    solver.stage(1, most_steps=1)
-    began = clock.seconds
-    loss(trial.candidate(), solver.fresh(trial))
-    return 3 * (clock.seconds - began)
+def compile_kernels(trial: Trial) -> None:
+    """By one small step, for the first of each kind of network and problem."""
+    kind = repr(trial.model), trial.problem.order(), trial.model.input_shift.device
+    if kind not in _compiled:
+        Solver(trial.copy(), Settings(math.inf, points=64), Clock(math.inf), True, None).stage(1, most_steps=1)
+        _compiled.add(kind)
 
 
 def solve_by_network(

@@ -9,7 +9,7 @@ from kanopy.pde.collocation.outcome import Outcome
 from kanopy.pde.collocation.residuals import Field, values_at
 from kanopy.pde.statement.problem import Problem
 
-_LEAST_CONDITION = 0.1
+_LEAST_CONDITION = 0.3
 _NEAR, _FAR = 3, 1000  # times the present residual: the earlier ones that tell how the error follows it
 
 
@@ -44,6 +44,7 @@ class Estimator:
             if near
             else np.full(len(self._problem.unknowns), max(residual, 1e-300) * 10)
         )
+        errors = errors.clip(max=1)  # of a network that has hardly begun
         if self._reference:
             distances, blur = self._distances(values, self._truth), self._reference.errors
             errors = np.where(distances > 3 * blur, distances, np.minimum(errors, distances + blur))

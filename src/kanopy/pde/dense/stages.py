@@ -20,6 +20,7 @@ from kanopy.pde.dense.trial import Network, Trial
 from kanopy.training import LevenbergMarquardt, Smoothing, begin_stage
 
 _FRESH_POINTS, _PROBES = 4096, 1024
+_FINISHING = 8  # times as long as drawing the probes: that is kept back, to judge the last network
 _POINTS_A_WEIGHT = 3
 _STEPS, _MIN_STEPS, _WINDOW = 40, 8, 5
 _DATA_LEAD = 2  # the data's weighted misfit over the residual. As that falls, noise can no longer bend the solution
@@ -48,7 +49,9 @@ class Solver:
         self._collocation, self.is_ordinary = Collocation(trial, self._generator), len(trial.problem.variables) == 1
         self._measured, self._data_weight = measured_blocks(trial.problem), 1.0
         self.grid: int = settings.grids[0] if settings.grids else max(grids_of(trial.model), default=1)
+        began = clock.seconds
         self._estimator = Estimator(trial.problem, self._collocation.fresh(_PROBES)[0].points.places, reference)
+        clock.limit -= _FINISHING * (clock.seconds - began)
         self._stages: list[Stage] = []
         self._best: _Judged | None = None
         self._latest: Trial | None = trial.copy()  # after the last whole step, unless that has been judged
