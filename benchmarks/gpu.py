@@ -57,7 +57,9 @@ def features(device: str) -> Iterator[tuple[str, Callable[[], None]]]:
         problem = kp.pde.Problem(
             {"x": (0, 1), "t": (0, 1)}, "u_t = u_xx/10", {"boundary": "u = 0", "t = 0": "u = sin(pi*x)"}
         )
-        assert kp.pde.solve(problem, tolerance=1e-4, time_limit=30, device=device).converged
+        assert kp.pde.solve(problem, device=device).predict([[0.5, 0]]).round(5) == 1
+        network = kp.KAN([2, 8, 1], kp.BSpline(3, 7), None, seed=0)
+        assert kp.pde.solve(problem, network, tolerance=1e-3, time_limit=30, device=device).converged
 
     def estimator() -> None:
         assert kp.KANRegressor(steps=300, device=device).fit(x, y).score(x, y) > 0.99

@@ -22,7 +22,8 @@ SECTIONS = {
     "Estimators": "KANRegressor KANClassifier",
     "Files": "save load export from_pykan",
     "Differential equations": "pde.Problem pde.read_problem pde.solve pde.Solution pde.Solution.predict "
-    "pde.Solution.residual_at pde.Solution.formula",
+    "pde.Solution.evaluate pde.Solution.integrate pde.Solution.error_at pde.Solution.residual_at pde.Solution.formula "
+    "pde.eigensolve pde.Modes",
     "Layers": "nn.KANLinear nn.KANConv1d nn.KANConv2d nn.KANConv3d nn.kanify nn.KANRNN nn.KANGRU nn.KANLSTM "
     "nn.KANMultiheadAttention nn.KANAdditiveAttention nn.KeyValueCache nn.KANEncoderBlock nn.KANDecoderBlock "
     "nn.sinusoidal_positions nn.KANGCNConv nn.KANGINConv nn.GraphKAN nn.GraphLayer",
@@ -30,7 +31,7 @@ SECTIONS = {
     "Text": "text.read_text text.read_lines text.read_pairs text.fit_text text.generate text.text_loss text.GPT "
     "text.RecurrentLanguageModel text.NGram text.fit_translator text.translate text.bleu text.plot_attention",
 }
-NOT_CONSTRUCTED = {"Basis", "Discovery", "History", "nn.GraphLayer", "pde.Solution"}
+NOT_CONSTRUCTED = {"Basis", "Discovery", "History", "nn.GraphLayer", "pde.Modes", "pde.Solution"}
 FOR_FILES = {"columns", "edits", "units"}  # KAN's arguments that only `load` gives
 
 

@@ -36,7 +36,8 @@ def test_every_feature_stays_on_the_models_device(tmp_path):
         kp.plot(named, x)
         assert kp.KANClassifier(steps=3, device="mock").fit(x, y > 0).predict(x).shape == (60,)
         problem = kp.pde.Problem({"x": (0, 1)}, "u_xx = -sin(x)", {"boundary": "u = sin(x)"})
-        print(kp.pde.solve(problem, tolerance=1e-2, device="mock").status)
+        assert kp.pde.solve(problem, device="mock").predict([0.5]).round(4) == 0.4794
+        print(kp.pde.solve(problem, kp.KAN([1, 1], kp.BSpline(3, 5), seed=0), tolerance=1e-2, device="mock").status)
     """
     assert run_python(code, Path(__file__).parent, tmp_path).stdout == "converged\n"
 
@@ -63,6 +64,7 @@ def test_a_device_without_float64(tmp_path):
         assert kp.KANRegressor(steps=3, device="mock").fit(x, y).predict(x).shape == (60,)
         assert kp.KANRegressor(networks=1, hidden=0, device="mock").fit(x, y).score(x, y) > 0.9
         problem = kp.pde.Problem({"x": (0, 1)}, "u_xx = -sin(x)", {"boundary": "u = sin(x)"})
-        print(kp.pde.solve(problem, tolerance=1e-2, device="mock").status)
+        assert kp.pde.solve(problem, device="mock").predict([0.5]).round(4) == 0.4794
+        print(kp.pde.solve(problem, kp.KAN([1, 1], kp.BSpline(3, 5), seed=0), tolerance=1e-2, device="mock").status)
     """
     assert run_python(code, Path(__file__).parent, tmp_path / "m", MOCK_LACKS_FLOAT64="1").stdout == "converged\n"

@@ -265,3 +265,12 @@ def test_refusals_name_the_cause_and_leave_an_earlier_file(tmp_path):
     with pytest.raises(TypeError, match="has not been fitted"):
         kp.export(kp.KANRegressor(), path, "c")
     assert path.read_text() == "earlier"
+
+
+@both_formats
+@pytest.mark.parametrize("repeats", [3, 4])
+def test_kinks_and_jumps_at_repeated_knots(exported, to, repeats):
+    basis = kp.BSpline(knots=np.repeat([-1, -0.5, 0, 0.5, 1], [1, repeats, repeats, repeats, 1]))
+    model, x = kp.KAN([1, 2], basis, seed=0, dtype=torch.float64), np.linspace(-1.2, 1.2, 50)[:, None]
+    model.layers[0].coefficients.data.normal_(generator=torch.Generator().manual_seed(0))
+    np.testing.assert_allclose(exported(model, to, x), kp.predict(model, x), atol=1e-10)
