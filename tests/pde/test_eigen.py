@@ -21,6 +21,7 @@ SPECTRA = {
     "magnetic": ((RING, "-u'' + 0.6*I*u' + 0.09*u = E*u", {"x": "periodic"}), {}, [0.09, 0.49, 1.69]),
     "buckling": ((LINE, "u_xxxx = -E*u_xx", {"boundary": ["u = 0", "u_x = 0"]}), {}, [4 * np.pi**2]),
     "finite well": (({"x": (-5, 5)}, WELL, ZERO), {}, [1.6394801, 6.4418800, 13.891533]),
+    "fed by its edge": ((LINE, "-u'' = E*u", {"x = 0": "u = 0", "x = 1": "u_n = 100*u"}), {}, [-1e4]),
     "function": ((LINE, lambda u, u_xx, E: u_xx + E * u, ZERO), {}, [np.pi**2]),
 }
 

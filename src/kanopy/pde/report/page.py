@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from kanopy.pages import COLOURS, data_uri, page_style, render, small_axes
-from kanopy.pde.report.views import Section, at_times, mode_label, real_columns, sections
+from kanopy.pde.report.views import Section, at_times, label_decades, mode_label, real_columns, sections
 from kanopy.pde.solution import Modes, Solution
 
 Pictures = Iterator[tuple[str, Figure]]
@@ -94,6 +94,7 @@ def _course(solution: Solution) -> Pictures:
         axes.semilogy(
             [stage.seconds for stage in stages], [stage.error_estimate for stage in stages], "o-", color=COLOURS[0]
         )
+        label_decades(axes.yaxis)
         yield "The course of the solve", figure
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import CenteredNorm, LogNorm
 from matplotlib.figure import Figure
 
@@ -15,7 +16,7 @@ from kanopy.pde.statement.problem import Problem
 
 MAX_GRID_ROWS = 2_000_000
 _USUAL_ROWS, _LINE_POINTS, _PIXELS = 40_000, 1001, 240
-_DECADES = 4  # of a logarithmic scale
+_DECADES = 3  # of a logarithmic scale
 
 
 def _grid(problem: Problem, counts: Sequence[int], point: Array) -> Array:
@@ -42,6 +43,12 @@ def grid_points(problem: Problem, count: int | None) -> Array:
 def real_columns(values: Array) -> Array:
     """A complex column becomes its two parts."""
     return np.ascontiguousarray(values).view(np.float64)
+
+
+def label_decades(axis: Axis) -> None:
+    """In plain text, since a page sets no mathematics."""
+    axis.set_major_formatter("{x:.0e}")
+    axis.set_minor_formatter("")
 
 
 class Section:
@@ -73,7 +80,9 @@ class Section:
         values = values.clip(top / 10**_DECADES) if is_logarithmic else values
         if len(names) == 1:
             axes.plot(self.grid[:, self.shown[0]], values, linewidth=1.2, color=colour, label=label)
-            axes.set_yscale("log" if is_logarithmic else "linear")
+            if is_logarithmic:
+                axes.set_yscale("log")
+                label_decades(axes.yaxis)
             return
         colours: dict[str, Any] = {}
         if is_logarithmic:
@@ -86,7 +95,9 @@ class Section:
             values.T, origin="lower", extent=extent, aspect="equal" if is_shape else "auto", **colours
         )
         axes.set_ylabel(names[1])
-        axes.figure.colorbar(picture)
+        bar = axes.figure.colorbar(picture, axes.inset_axes((1.04, 0, 0.05, 1)))
+        if is_logarithmic:
+            label_decades(bar.ax.yaxis)
 
 
 def sections(solution: Solution) -> list[Section]:

@@ -35,7 +35,7 @@ def pinned(problem: Problem, output: int, place: Array, axes: list[int], value: 
 
 def make_task(problem: Problem, settings: Settings, clock: Clock) -> Task:
     domain, constraints = problem.domain, problem.constraints()
-    for output in floating_outputs(problem) if problem.eigenvalue is None else ():
+    for output in floating_outputs(problem):
         places = survey(domain, Region()).places
         middle = places[(((places - places.mean(0)) / domain.box.lengths) ** 2).sum(1).argmin()]
         constraints.append(pinned(problem, output, middle, domain.space or [0]))

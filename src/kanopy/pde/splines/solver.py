@@ -19,7 +19,8 @@ from kanopy.pde.splines.attempt import ILL_CONDITIONED, NOT_UNIQUE, UNMET, Attem
 from kanopy.pde.splines.eigen import NOT_REAL, Eigenproblem
 from kanopy.pde.splines.inverse import Inverse
 from kanopy.pde.splines.marching import March
-from kanopy.pde.splines.preparation import features_of, make_task, pinned
+from kanopy.pde.splines.pencil import Pencil
+from kanopy.pde.splines.preparation import features_of, first_mesh, make_task, pinned
 from kanopy.pde.splines.space.features import Feature
 from kanopy.pde.splines.space.mesh import Mesh
 from kanopy.pde.splines.space.spline import TensorSpline
@@ -114,7 +115,8 @@ def _outcome(task: Task, course: Course, status: str, best: Attempt) -> Outcome:
 def solve_for_modes(problem: Problem, count: int, settings: Settings, clock: Clock) -> list[Outcome]:
     """Those that the time does not suffice for are zero, with NaN for their eigenvalues."""
     task = make_task(problem, settings, clock)
-    course = Course(task, features_of(task), count)
+    features = features_of(task)
+    course = Course(task, [*features, *Pencil(System(task, first_mesh(task, features, 2))).boundary_layers()], count)
     eigenproblem = Eigenproblem(task, course.first_mesh, count)
     status = course.run(lambda plan, _: [eigenproblem.attempt(plan.mesh, plan.accuracy)])
     best, outcomes, outputs = course.best, [], len(problem.outputs)
