@@ -1,7 +1,8 @@
 """Differential equations: state a `Problem`, and `solve` or `eigensolve` it."""
 
 from kanopy.pde.api import eigensolve, solve
-from kanopy.pde.solution import Modes, Solution
+from kanopy.pde.modes import Modes
+from kanopy.pde.solution import Solution
 from kanopy.pde.statement.files import read_problem
 from kanopy.pde.statement.problem import Problem
 

@@ -16,7 +16,8 @@ from kanopy.pde.collocation.outcome import Outcome, Settings
 from kanopy.pde.dense import course as dense
 from kanopy.pde.dense.networks import checked_copy, starting_trial
 from kanopy.pde.dense.trial import Network
-from kanopy.pde.solution import Modes, Solution
+from kanopy.pde.modes import Modes
+from kanopy.pde.solution import Solution
 from kanopy.pde.splines import solver as splines
 from kanopy.pde.splines.space.network import is_sum_of_products
 from kanopy.pde.splines.space.spline import MAX_VARIABLES

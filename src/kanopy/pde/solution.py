@@ -1,9 +1,8 @@
 """What a solve gives back."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -194,70 +193,13 @@ class Solution:
         """For JSON, which has no infinity: None stands for it."""
         errors = "error_estimate", "error_estimates", "residual", "residuals"
         names = "status", *errors, "constants", "standard_errors", "data_error", "valid_until", "seconds", "notes"
-        return {name: _finite(getattr(self, name)) for name in names}
+        return {name: for_json(getattr(self, name)) for name in names}
 
     def __repr__(self) -> str:
         return f"Solution({_ENDINGS[self.status].lower()}; estimated relative error {self.error_estimate:.2g})"
 
 
-def _finite(value: Any) -> Any:
+def for_json(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _finite(each) for name, each in value.items()}
+        return {name: for_json(each) for name, each in value.items()}
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-@dataclass(frozen=True, repr=False)
-class Modes(Sequence[Solution]):
-    """An eigenproblem's solutions, by index. Each has a norm of one, and those of equal eigenvalues are orthogonal."""
-
-    _solutions: list[Solution]
-
-    @property
-    def eigenvalues(self) -> Array:
-        return np.array([next(iter(mode.constants.values())) for mode in self])
-
-    @property
-    def error_estimate(self) -> float:
-        """The largest relative error of any mode or eigenvalue."""
-        return max(mode.error_estimate for mode in self)
-
-    @property
-    def status(self) -> str:
-        return next((mode.status for mode in self if not mode.converged), "converged")
-
-    @property
-    def converged(self) -> bool:
-        return self.status == "converged"
-
-    @property
-    def notes(self) -> list[str]:
-        return list(dict.fromkeys(note for mode in self for note in mode.notes))
-
-    def verdict(self) -> str:
-        return max(self, key=lambda mode: mode.error_estimate).verdict()
-
-    def report(self) -> str:
-        name = self[0].problem.eigenvalue
-        lines = (
-            f"{name} = {value:<18.12g} error {mode.error_estimate:.1g}"
-            for value, mode in zip(self.eigenvalues, self, strict=True)
-        )
-        return "\n".join([self.verdict(), *lines, *self.notes])
-
-    def as_dict(self) -> dict[str, Any]:
-        """For JSON: the lowest mode's, with the whole spectrum's status."""
-        spectrum = {"status": self.status, "error_estimate": _finite(self.error_estimate), "notes": self.notes}
-        return self[0].as_dict() | spectrum | {"eigenvalues": [*map(_finite, self.eigenvalues.tolist())]}
-
-    @overload
-    def __getitem__(self, index: int) -> Solution: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Solution]: ...
-    def __getitem__(self, index: int | slice) -> Solution | list[Solution]:
-        return self._solutions[index]
-
-    def __len__(self) -> int:
-        return len(self._solutions)
-
-    def __repr__(self) -> str:
-        return f"Modes({self.status}; eigenvalues {', '.join(f'{value:.6g}' for value in self.eigenvalues)})"

@@ -1,7 +1,7 @@
 """The levels and sizes that a problem's conditions and sources give its outputs, before any solve."""
 
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,26 +52,27 @@ def first_levels(problem: Problem, blocks: Sequence[Block]) -> Array:
     median, mean = np.array([[np.median(each), np.abs(each).mean()] for each in values]).T
     median = np.where(np.abs(median) > 1e-9 * mean, median, 0)
     options = [median, mean, np.where(mean, mean, 1), np.where(mean, mean, 1) / 2]
-    faults = [_fault(problem, _evaluated(problem, options[0], blocks))]
-    while faults[-1] and len(faults) < len(options):
-        faults.append(_fault(problem, _evaluated(problem, options[len(faults)], blocks)))
-    if all(fault and fault != _NO_RESPONSE for fault in faults):
+    faults, finite = [], []
+    for levels in options:
+        evaluations = _evaluated(problem, levels, blocks)
+        if fault := not_finite(problem, evaluations):
+            faults.append(fault)
+        elif _responds(evaluations[0]):
+            return levels
+        else:
+            finite.append(levels)
+    if not finite:
         raise ValueError(f"{faults[0]}; if the unknown's value is the cause, pass a model to start from")
-    return options[len(faults) - 1 if not faults[-1] else faults.index(_NO_RESPONSE)]
+    return finite[0]
 
 
-_NO_RESPONSE = "no response"
-
-
-def _fault(problem: Problem, evaluations: list[Evaluation]) -> str:
-    if fault := not_finite(problem, evaluations):
-        return fault
-    inside = evaluations[0]
+def _responds(inside: Evaluation) -> bool:
+    """Whether each equation depends on one of its highest derivatives."""
     for equation, (slopes,) in zip(inside.block.constraint.equations, inside.slopes, strict=True):
         order = max(len(term.derivative) for term in equation.terms.values())
         if not any(slopes[name].any() for name, term in equation.terms.items() if len(term.derivative) == order):
-            return _NO_RESPONSE
-    return ""
+            return False
+    return True
 
 
 def not_finite(problem: Problem, evaluations: Sequence[Evaluation]) -> str:
@@ -94,33 +95,38 @@ def natural_sizes(
     Sizes spread from the sources through the equations, as a beam's load gives its shear, its moment and its slope.
     `about_levels` asks for the sizes of their variations about the levels.
     """
-    responses, sources, is_value = [], [], []  # (equations, outputs), and two of (equations,)
-    for at_levels, at_zero in zip(
-        *(_evaluated(problem, each, blocks) for each in (levels, about_levels * levels)), strict=True
-    ):
-        block, shares = at_levels.block, at_levels.block.shares / at_levels.block.shares.sum()
-        reach = reaches(block, problem.domain.box.lengths)
-        for equation, (slopes, *_), residuals in zip(
-            block.constraint.equations, at_levels.slopes, at_zero.residuals, strict=True
-        ):
-            responses.append(np.zeros(len(levels)))
-            for name, term in equation.terms.items():
-                responses[-1][term.output] += shares @ (np.abs(slopes[name]) * reach[name])
-            is_value.append(
-                block is not blocks[0]
-                and np.count_nonzero(responses[-1]) == 1
-                and not any(term.derivative for term in equation.terms.values())
-            )
-            sources.append(shares @ np.abs(np.nan_to_num(residuals, posinf=0, neginf=0)))
+    rows = _balances(problem, blocks, levels, levels if about_levels else 0 * levels)
+    responses, sources, is_value = map(np.array, zip(*rows, strict=True))
     sizes = np.full(len(levels), np.nan) if known is None else known.copy()
     for _ in sizes:
-        balances = (np.array(responses) @ np.nan_to_num(sizes) + sources)[:, None] / responses
+        balanced = (responses @ np.nan_to_num(sizes) + sources)[:, None] / responses  # (equations, outputs)
         for output in np.flatnonzero(np.isnan(sizes)):
-            options = np.sort([each for each in balances[:, output] if 0 < each < np.inf])
-            typical = options[len(options) // 2] if len(options) else np.nan
-            given = np.nan_to_num(balances[np.array(is_value), output], posinf=0).max(initial=0)
-            sizes[output] = (
-                given if given > 1e-10 * typical else options[options > 1e-10 * typical].min(initial=typical)
-            )
+            sizes[output] = _chosen(balanced[:, output], is_value)
     sizes = np.where((sizes > 1e-12 * np.abs(levels)) | (levels == 0), sizes, np.abs(levels))
     return np.nan_to_num(sizes, nan=np.nan_to_num(sizes).max() or 1)
+
+
+def _balances(
+    problem: Problem, blocks: Sequence[Block], levels: Array, origin: Array
+) -> Iterator[tuple[Array, float, bool]]:
+    """For each equation: its response to each output, its residual at the `origin`, and whether it sets one's value."""
+    for at_levels, at_origin in zip(
+        _evaluated(problem, levels, blocks), _evaluated(problem, origin, blocks), strict=True
+    ):
+        block, sources = at_levels.block, np.abs(np.nan_to_num(at_origin.residuals, posinf=0, neginf=0))
+        shares, reach = block.shares / block.shares.sum(), reaches(block, problem.domain.box.lengths)
+        for equation, (slopes, *_), source in zip(block.constraint.equations, at_levels.slopes, sources, strict=True):
+            responses = np.zeros(len(levels))
+            for name, term in equation.terms.items():
+                responses[term.output] += shares @ (np.abs(slopes[name]) * reach[name])
+            is_plain = block is not blocks[0] and not any(term.derivative for term in equation.terms.values())
+            yield responses, float(shares @ source), is_plain and np.count_nonzero(responses) == 1
+
+
+def _chosen(sizes: Array, is_value: Any) -> float:
+    """The largest value that the output is given, or else the least size that matters. Rounding gives neither."""
+    is_real = (sizes > 0) & (sizes < np.inf)
+    if not is_real.any():
+        return np.nan
+    is_real &= sizes > 1e-10 * np.quantile(sizes[is_real], 0.5, method="higher")
+    return sizes[is_real & is_value].max() if (is_real & is_value).any() else sizes[is_real].min()

@@ -6,8 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from kanopy.pages import COLOURS, data_uri, page_style, render, small_axes
+from kanopy.pde.modes import Modes
 from kanopy.pde.report.views import Section, at_times, label_decades, mode_label, real_columns, sections
-from kanopy.pde.solution import Modes, Solution
+from kanopy.pde.solution import Solution
 
 Pictures = Iterator[tuple[str, Figure]]
 _MODES_DRAWN, _POINTS_DRAWN = 12, 2000

@@ -15,8 +15,9 @@ from kanopy.pde.splines.algebra.banded import Factor
 from kanopy.pde.splines.algebra.newton import FAR, Fit, gauss_newton, moments, solve_from_afar, solve_system, weigh
 from kanopy.pde.splines.algebra.system import System, Task
 from kanopy.pde.splines.algebra.weights import largest_misfit
+from kanopy.pde.splines.space.indicators import local_errors
 from kanopy.pde.splines.space.mesh import Mesh
-from kanopy.pde.splines.space.refinement import enriched, local_errors
+from kanopy.pde.splines.space.refinement import enriched
 from kanopy.pde.splines.space.spline import TensorSpline
 from kanopy.pde.splines.start import Start
 from kanopy.pde.statement.problem import Problem

@@ -14,8 +14,9 @@ from kanopy.pde.splines.algebra.system import System, Task
 from kanopy.pde.splines.algebra.weights import row_weights
 from kanopy.pde.splines.attempt import NOT_UNIQUE, Attempt, Doubt, cell_losses, lags
 from kanopy.pde.splines.pencil import Pencil
+from kanopy.pde.splines.space.indicators import local_errors
 from kanopy.pde.splines.space.mesh import Mesh
-from kanopy.pde.splines.space.refinement import enriched, local_errors
+from kanopy.pde.splines.space.refinement import enriched
 from kanopy.pde.splines.space.spline import TensorSpline
 
 _RESOLVED = 3e-3  # an error at which a finer mesh will show no new mode among the wanted ones

@@ -23,9 +23,10 @@ from kanopy.pde.splines.algebra.system import System, Task
 from kanopy.pde.splines.attempt import NOT_UNIQUE, Attempt, Doubt, Summary, compare, summarise
 from kanopy.pde.splines.planning import Plan
 from kanopy.pde.splines.space.features import Feature
+from kanopy.pde.splines.space.indicators import total_error
 from kanopy.pde.splines.space.mesh import Axis, Mesh
 from kanopy.pde.splines.space.network import MAX_KNOTS
-from kanopy.pde.splines.space.refinement import enriched, total_error
+from kanopy.pde.splines.space.refinement import enriched
 from kanopy.pde.splines.space.spline import TensorSpline
 from kanopy.pde.splines.start import Start
 from kanopy.pde.splines.steps import Steps

@@ -8,12 +8,13 @@ import numpy as np
 from kanopy.pde.splines.algebra.banded import FLOPS
 from kanopy.pde.splines.algebra.system import Task, axes_by_speed, periodic_axes
 from kanopy.pde.splines.attempt import Attempt
-from kanopy.pde.splines.preparation import first_mesh
+from kanopy.pde.splines.first_mesh import first_mesh
 from kanopy.pde.splines.space.features import Feature
+from kanopy.pde.splines.space.indicators import total_error, with_pollution
 from kanopy.pde.splines.space.mesh import Axis, Mesh
 from kanopy.pde.splines.space.network import MAX_KNOTS
 from kanopy.pde.splines.space.quadrature import usual_points
-from kanopy.pde.splines.space.refinement import enriched, refined, total_error, with_pollution
+from kanopy.pde.splines.space.refinement import enriched, refined
 
 MAX_BYTES = 2.5e9
 OUT_OF_TIME = "out of time"

@@ -17,10 +17,11 @@ from kanopy.pde.splines.algebra.threads import one_blas_thread
 from kanopy.pde.splines.algebra.weights import row_weights
 from kanopy.pde.splines.attempt import ILL_CONDITIONED, NOT_UNIQUE, UNMET, Attempt, solve_whole
 from kanopy.pde.splines.eigen import NOT_REAL, Eigenproblem
+from kanopy.pde.splines.first_mesh import first_mesh
 from kanopy.pde.splines.inverse import Inverse
 from kanopy.pde.splines.marching import March
 from kanopy.pde.splines.pencil import Pencil
-from kanopy.pde.splines.preparation import features_of, first_mesh, make_task, pinned
+from kanopy.pde.splines.preparation import features_of, make_task, pinned
 from kanopy.pde.splines.space.features import Feature
 from kanopy.pde.splines.space.mesh import Mesh
 from kanopy.pde.splines.space.spline import TensorSpline

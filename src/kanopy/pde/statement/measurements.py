@@ -41,6 +41,8 @@ def read_measurements(data: Any, domain: Domain, vocabulary: Vocabulary) -> Meas
         as_points("the data's points", data[0], vocabulary.variables),
         _by_name(data[1], vocabulary.unknowns),
     )
+    if not len(places):
+        raise ValueError("the data have no rows")
     parts = [np.real(np.asarray(given)), np.imag(np.asarray(given))] if vocabulary.is_complex else [given]
     stacked = np.stack([_columns("the data's values", part, len(places), vocabulary) for part in parts], 2)
     values = np.where(np.isnan(stacked).any(2, keepdims=True), np.nan, stacked).reshape(len(places), -1)

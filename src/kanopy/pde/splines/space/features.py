@@ -19,6 +19,7 @@ from kanopy.pde.language.expressions import names_in
 _MAX_ARGUMENTS, _MAX_PLACES = 200, 1000
 _HOLE_CELLS = 3  # across a radius
 _SINGULAR = 2e-7  # of a range: about where rounding hides a double zero
+_SATURATED = 30  # an argument past which exp has vanished, and tanh is flat
 _NARROW = 0.05  # of a variable's range
 _DISTANCES = 2.0 ** -np.arange(32, 0.9, -0.5)
 _WAVES_AND_SWITCHES = sympy.sin, sympy.cos, sympy.Abs, sympy.sign, sympy.Heaviside, sympy.floor, sympy.ceiling
@@ -80,14 +81,11 @@ def _widths(function: Function, centre: Array, axis: int, places: Array, is_rela
     """How far from each place the argument has changed by one, or by its own size. Infinite if that is far."""
     heights, distances = function(along(centre, axis, places)), _DISTANCES * box.lengths[axis]
     near = places[:, None, None] + np.multiply.outer([-1, 1], distances)
-    changes = np.abs(
-        function(along(centre, axis, near.clip(box.low[axis], box.high[axis]))).reshape(near.shape)
-        - heights[:, None, None]
-    )
+    around = function(along(centre, axis, near.clip(box.low[axis], box.high[axis]))).reshape(near.shape)
+    changes = np.abs(around - heights[:, None, None])
     has_changed: Any = (changes > (np.abs(heights)[:, None, None] if is_relative else 1)).any(1)
     widths = distances[has_changed.argmax(1)]
     widths[widths < (_SINGULAR if is_relative else 1.1 * _DISTANCES[0]) * box.lengths[axis]] = 0
-    matters = np.isfinite(heights) & (
-        is_relative | (np.abs(heights) < 30) | ((places > box.low[axis]) & (places < box.high[axis]) & (heights > 0))
-    )
+    is_peak = (places > box.low[axis]) & (places < box.high[axis]) & (heights > 0)
+    matters = np.isfinite(heights) & (is_relative | is_peak | (np.abs(heights) < _SATURATED))
     return np.where(has_changed.any(1) & matters, widths, np.inf)
