@@ -110,6 +110,16 @@ known(
     unknowns=["a", "b", "c"],
 )
 known("bessel", special.j0, {"x": (0, 20)}, "x*u'' + u' + x*u = 0", {"x = 0": ["u = 1", "u' = 0"]})
+known("decay and regrowth", lambda t: exp(t**2 / 2 - 9 * t), {"t": (0, 18)}, "u' = (t - 9)*u", {"t = 0": "u = 1"})
+known("threshold", lambda t: np.maximum(t, 3 * t - 2), {"t": (0, 3)}, "u' = (1 if u < 1 else 3)", {"t = 0": "u = 0"})
+known(
+    "narrow window",
+    lambda t: [t, 1 + (t - 36.9).clip(0, 0.2)],
+    {"t": (0, 100)},
+    ["s' = 1", "u' = (1 if abs(s - 37) < 0.1 else 0)"],
+    {"t = 0": ["s = 0", "u = 1"]},
+    unknowns=["s", "u"],
+)
 
 # Boundary-value problems of one variable
 known("boundary layer", lambda x: exp((x - 1) / 1e-4), LINE, "1e-4*u'' = u'", ends(0, 1))
@@ -430,6 +440,13 @@ known(
     "T_t = 5e-7*T_xx",
     {"boundary": "T = 283 + 10*exp(-x/2)*cos(2.5e-7*t - x/2)", "t = 0": "T = 283 + 10*exp(-x/2)*cos(x/2)"},
     unknowns="T",
+)
+known(
+    "mode that regrows",
+    lambda x, t: sin(x) * exp(t**2 / 2 - 7 * t),
+    {"x": (0, "pi"), "t": (0, 14)},
+    "u_t = u_xx + (t - 6)*u",
+    ZERO | {"t = 0": "u = sin(x)"},
 )
 
 # Three variables

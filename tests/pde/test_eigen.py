@@ -22,6 +22,8 @@ SPECTRA = {
     "buckling": ((LINE, "u_xxxx = -E*u_xx", {"boundary": ["u = 0", "u_x = 0"]}), {}, [4 * np.pi**2]),
     "finite well": (({"x": (-5, 5)}, WELL, ZERO), {}, [1.6394801, 6.4418800, 13.891533]),
     "fed by its edge": ((LINE, "-u'' = E*u", {"x = 0": "u = 0", "x = 1": "u_n = 100*u"}), {}, [-1e4]),
+    "deep and narrow well": (({"x": (-10, 10)}, "-u'' - 216/cosh(6*x)^2*u = E*u", ZERO), {}, [-144, -36]),
+    "legendre": (({"x": (-1, 1)}, "-diff((1 - x^2)*u_x, x) = E*u"), {}, [0, 2, 6]),
     "function": ((LINE, lambda u, u_xx, E: u_xx + E * u, ZERO), {}, [np.pi**2]),
 }
 

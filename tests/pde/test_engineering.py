@@ -134,3 +134,31 @@ def test_an_earlier_solution_picks_the_branch():
     hump = solve(Problem({"x": (0, 1)}, "u'' = -32", ZERO)).model
     assert bratu(1).predict([0.5]).item() == pytest.approx(0.1405392144)
     assert bratu(1, model=hump).predict([0.5]).item() == pytest.approx(4.0914672462)
+
+
+def test_integrands_that_the_mesh_does_not_resolve():
+    line = solve(Problem({"x": (0, 1)}, "u'' = 0", {"x = 0": "u = 0", "x = 1": "u = 1"}))
+    for integrand, value in {
+        "exp(-((x - 0.37)/1e-4)^2)": 1e-4 * np.pi**0.5,
+        "sin(200*u)^2": 0.5 - np.sin(400) / 800,
+        "1 if u > 0.3 else 0": 0.7,
+        "1/sqrt(x)": 2,
+    }.items():
+        assert line.integrate(integrand) == pytest.approx(value, 1e-8)
+
+
+def test_a_ball_bounces_at_a_loose_tolerance():
+    problem = Problem({"t": (0, 2)}, "u'' = -9.81 - (1e8*u if u < 0 else 0)", {"t = 0": ["u = 1", "u' = 0"]})
+    assert solve(problem, tolerance=1e-3).predict([2 * (2 / 9.81) ** 0.5]).item() == pytest.approx(1, 1e-4)
+
+
+def test_a_checkerboard_is_not_called_converged_too_soon():
+    conditions = {"x = -1": "u = 0", "x = 1": "u = 1", "boundary": "u_n = 0"}
+    board = solve(Problem(SQUARE, "div((100 if x*y > 0 else 1)*grad(u)) = 0", conditions), tolerance=1e-2, time_limit=3)
+    flux = board.integrate("(100 if y > 0 else 1)*u_x", "x = 1")
+    assert not board.converged or flux == pytest.approx(10, 0.5)  # the geometric mean
+
+
+def test_an_edited_solution_can_start_another_solve():
+    solution = solved("poisson")
+    assert solve(solution.problem, kp.prune(solution.model, points_in(solution))).converged

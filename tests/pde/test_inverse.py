@@ -82,6 +82,13 @@ def test_constants_that_the_data_cannot_tell_apart(rate, fixed, guess):
     assert solution.standard_errors == {"a": np.inf, "b": np.inf} and solution.as_dict()["standard_errors"]["a"] is None
 
 
+def test_noise_does_not_tell_constants_apart():
+    values = np.sin(np.pi * POINTS[:8]).prod(1) / (3 * np.pi**2) + np.random.default_rng(5).normal(0, 1e-4, 8)
+    arguments = {"x": (0, 1), "y": (0, 1)}, "-a*u_xx - b*u_yy = sin(pi*x)*sin(pi*y)", {"boundary": "u = 0"}
+    solution = solve(Problem(*arguments, constants={"a": 1, "b": 1}, data=(POINTS[:8], values)))
+    assert solution.status == "ill-posed" and sum(solution.constants.values()) == pytest.approx(3, 0.01)
+
+
 def test_data_stand_in_for_a_pdes_conditions():
     solution = solve(Problem(STRIP, "u_t = D*u_xx", constants={"D": 1}, data=(POINTS, HEAT)), tolerance=0.02)
     assert solution.converged and abs(solution.constants["D"] - 0.1) < 4 * solution.standard_errors["D"] < 0.01

@@ -51,6 +51,8 @@ SQUARE = {"x": (-1, 1), "y": (-1, 1)}
         ({"domain": SQUARE, "equations": "u_x = 0", "polygon": [(0, 0), (1, 1), (1, 0), (0, 1)]}, "0 and 2 cross"),
         ({"domain": SQUARE, "equations": "u_x = 0", "polygon": [(0, 0), (2, 0), (0, 1)]}, "within the domain"),
         ({"eigenvalue": "E"}, "the eigenvalue E stands in no equation"),
+        ({"equations": "u_t = u_xx + (1 if t > m else 0)", "constants": {"m": 1}}, "m only moves a jump"),
+        ({"data": (np.empty((0, 2)), [])}, "no rows"),
         ({"sigma": 0.1}, "but there are none"),
         ({"data": ([[0, 0]], [1]), "sigma": 0}, "sigma must be positive"),
         ({"data": ([[0, 0]], [1]), "sigma": [1, 2]}, r"have shape \(1, 1\)"),

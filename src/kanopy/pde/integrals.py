@@ -1,38 +1,56 @@
-"""Integrals over a region: exactly along the lines of one variable, and adaptively across those lines."""
+"""Integrals over a region: along the lines of one variable, between their crossings of surfaces, and then across."""
 
 from collections.abc import Callable
 from itertools import product
 from typing import Any
 
 import numpy as np
+import sympy
 from scipy.stats import qmc
 
 from kanopy.arrays import Array
 from kanopy.pde.geometry.domain import Domain, Points, Region
-from kanopy.pde.geometry.surfaces import Level, Plane, Surface, crossings
+from kanopy.pde.geometry.surfaces import Level, Plane, crossings
+from kanopy.pde.language.equations import Equation
+from kanopy.pde.splines.space.features import find_features
+from kanopy.pde.splines.space.mesh import Mesh
 from kanopy.pde.splines.space.quadrature import gauss, grid
+from kanopy.pde.statement.conditions import switching_surfaces
+from kanopy.pde.statement.problem import Problem
 
 Integrand = Callable[[Points], Array]  # gives (rows, components)
-_NODES = 6  # in each interval
-_TOLERANCE, _DEEPEST = 1e-11, 30
-_MAX_POINTS, _POINTS_AT_ONCE = 3_000_000, 200_000
+_NODES = 8  # in each interval
+_TOLERANCE, _DEEPEST = 1e-11, 70
+_MAX_POINTS, _POINTS_AT_ONCE = 10_000_000, 200_000
 _SOBOL_POINTS = 1 << 16
 
 
 def integrate(
-    integrand: Integrand, domain: Domain, region: Region, knots: list[Array] | None, jumps: list[Surface]
+    integrand: Integrand, equations: list[Equation], problem: Problem, region: Region, mesh: Mesh | None
 ) -> Array:
-    """The integrand is smooth between each variable's `knots`, except where it `jumps`. By default they are even."""
-    knots = knots or [
+    """`equations` are the integrand's components, and `mesh` the solution's, if it has one."""
+    domain, expressions = problem.domain, [equation.expression for equation in equations]
+    even = [
         np.linspace(low, high, 5 if len(domain.low) > 3 else 17)
         for low, high in zip(domain.low, domain.high, strict=True)
     ]
-    surfaces = [*jumps, *domain.surfaces, *(region.within.surfaces if region.within else ())]
-    breaks = list(map(np.union1d, knots, domain.breaks([each for each in surfaces if isinstance(each, Plane)])))
-    levels = [each for each in surfaces if isinstance(each, Level)]
+    surfaces = [*switching_surfaces([*problem.equations, *equations], domain), *domain.surfaces]
+    surfaces += region.within.surfaces if region.within else []
+    for axis, place, width in find_features(expressions, [], domain):
+        surfaces += [
+            Plane(axis, place + steps * width)
+            for steps in (-8, -3, -1, 0, 1, 3, 8)
+            if domain.low[axis] < place + steps * width < domain.high[axis]
+        ]
+    planes, levels = (
+        [each for each in surfaces if isinstance(each, Plane)],
+        [each for each in surfaces if isinstance(each, Level)],
+    )
+    breaks = list(map(np.union1d, [axis.breaks for axis in mesh.axes] if mesh else even, domain.breaks(planes)))
     free = [axis for axis in range(len(breaks)) if axis not in dict(region.fixed)]
     origin = np.array([dict(region.fixed).get(axis, 0.0) for axis in range(len(breaks))])
     lines = _Lines(integrand, domain, region, breaks, levels, free)
+    lines.is_plain = all(each.is_polynomial() and sympy.total_degree(each) <= 2 for each in expressions)
     if not free:
         return lines.summed(origin[None], np.ones(1), np.zeros(1, int), 1)[0]
     if region.level:
@@ -43,6 +61,8 @@ def integrate(
 
 
 class _Lines:
+    is_plain = False  # whether Gauss's rule is exact for the integrand in each cell
+
     def __init__(
         self,
         integrand: Integrand,
@@ -86,10 +106,33 @@ class _Lines:
         order = np.lexsort([values, lines])
         lines, values = lines[order], values[order]
         within, (nodes, weights) = np.flatnonzero(lines[1:] == lines[:-1]), gauss(_NODES)
-        widths, lines = np.diff(values)[within, None], lines[within].repeat(_NODES)
-        places = starts[lines]
-        places[:, axis] = (values[within, None] + widths * nodes).ravel()
-        return self.summed(places, (widths * weights).ravel(), lines, len(starts))
+
+        def rule(lows: Array, widths: Array, owners: Any) -> Array:
+            places = starts[owners.repeat(_NODES)]
+            places[:, axis] = (lows + widths * nodes).ravel()
+            return self.summed(places, (widths * weights).ravel(), np.arange(len(lows)).repeat(_NODES), len(lows))
+
+        return self.adapted(rule, values[within, None], np.diff(values)[within, None], lines[within], not self.is_plain)
+
+    def adapted(self, rule: Callable[..., Array], lows: Array, widths: Array, owners: Any, adapts: bool) -> Array:
+        """For each owner, the sum of a rule over its boxes, which are halved wherever that changes it."""
+        corners, coarse = np.array([*product((0, 1), repeat=lows.shape[1])]), rule(lows, widths, owners)
+        totals, threshold = (
+            np.zeros((owners.max() + 1, coarse.shape[1]), coarse.dtype),
+            _TOLERANCE * np.abs(coarse).sum() / (owners.max() + 1),
+        )
+        for _ in range(_DEEPEST if adapts else 0):
+            if not len(coarse) or self.evaluated > _MAX_POINTS:
+                break
+            lows = (lows[:, None] + widths[:, None] / 2 * corners).reshape(-1, lows.shape[1])
+            widths, owners = widths.repeat(len(corners), 0) / 2, owners.repeat(len(corners))
+            fine = rule(lows, widths, owners)
+            changes = np.abs(fine.reshape(len(coarse), len(corners), -1).sum(1) - coarse).max(1).repeat(len(corners))
+            is_open = (changes > threshold) & (widths > 1e3 * np.spacing(np.abs(lows))).all(1)
+            np.add.at(totals, owners[~is_open], fine[~is_open])
+            lows, widths, owners, coarse = lows[is_open], widths[is_open], owners[is_open], fine[is_open]
+        np.add.at(totals, owners, coarse)
+        return totals
 
     def _on_surface(self, starts: Array, axis: int) -> Array:
         """Each variable's lines take a smooth share of the surface, which vanishes where they are tangent to it."""
@@ -102,7 +145,7 @@ class _Lines:
 
 
 def _across(lines: _Lines, axis: int, origin: Array) -> Array:
-    """Gauss's rule on boxes, which are halved wherever that changes it. Past two variables, a Sobol sequence."""
+    """By Gauss's rule on boxes or, past two variables, by a Sobol sequence."""
     others = [each for each in lines.free if each != axis]
 
     def at(places: Array) -> Array:
@@ -122,23 +165,11 @@ def _across(lines: _Lines, axis: int, origin: Array) -> Array:
         return at(qmc.scale(qmc.Sobol(len(others), rng=0).random(_SOBOL_POINTS // 4), low, high)).mean(0) * np.prod(
             high - low
         )
-    (nodes, weights), corners = grid([gauss(_NODES)] * len(others)), np.array([*product((0, 1), repeat=len(others))])
+    nodes, weights = grid([gauss(_NODES)] * len(others))
 
-    def rule(starts: Array, widths: Array) -> Array:
-        values = at((starts[:, None] + widths[:, None] * nodes).reshape(-1, len(others)))
-        return weights @ values.reshape(len(starts), len(nodes), -1) * widths.prod(1, keepdims=True)
+    def rule(lows: Array, widths: Array, _: Any) -> Array:
+        values = at((lows[:, None] + widths[:, None] * nodes).reshape(-1, len(others)))
+        return weights @ values.reshape(len(lows), len(nodes), -1) * widths.prod(1, keepdims=True)
 
-    starts, widths = (np.array([*product(*each)]) for each in ([end[:-1] for end in ends], map(np.diff, ends)))
-    coarse, total, budget = rule(starts, widths), 0, lines.evaluated + _MAX_POINTS
-    threshold = _TOLERANCE * np.abs(coarse).sum()
-    for _ in range(_DEEPEST if lines.levels or len(others) == 1 else 0):
-        starts = (starts[:, None] + widths[:, None] / 2 * corners).reshape(-1, len(others))
-        widths = widths.repeat(len(corners), 0) / 2
-        fine = rule(starts, widths)
-        is_open = (np.abs(fine.reshape(len(coarse), len(corners), -1).sum(1) - coarse).max(1) > threshold).repeat(
-            len(corners)
-        )
-        total, starts, widths, coarse = total + fine[~is_open].sum(0), starts[is_open], widths[is_open], fine[is_open]
-        if not is_open.any() or lines.evaluated > budget:
-            break
-    return total + coarse.sum(0)
+    lows, widths = (np.array([*product(*each)]) for each in ([end[:-1] for end in ends], map(np.diff, ends)))
+    return lines.adapted(rule, lows, widths, np.zeros(len(lows), int), bool(lines.levels) or not lines.is_plain)[0]

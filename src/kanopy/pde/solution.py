@@ -17,7 +17,6 @@ from kanopy.pde.integrals import integrate
 from kanopy.pde.language.equations import Equation, read_expression
 from kanopy.pde.language.vocabulary import NORMAL
 from kanopy.pde.splines.space.spline import TensorSpline
-from kanopy.pde.statement.conditions import switching_surfaces
 from kanopy.pde.statement.problem import Problem
 from kanopy.training import predict
 
@@ -144,14 +143,13 @@ class Solution:
         """
         problem, field, _ = self._outcome.candidate
         equations, is_vector, regions = problem.integrand(expression, over)
-        surfaces = switching_surfaces([*problem.equations, *equations], problem.domain)
-        knots = [axis.breaks for axis in field.mesh.axes] if isinstance(field, TensorSpline) else None
+        mesh = field.mesh if isinstance(field, TensorSpline) else None
 
         def integrand(points: Points) -> Any:
             is_valid = self.valid_until is None or points.places[:, problem.marching_axis(), None] <= self.valid_until
             return np.where(is_valid, self._values(equations, points), np.nan)
 
-        total = np.sum([integrate(integrand, problem.domain, region, knots, surfaces) for region in regions], 0)
+        total = np.sum([integrate(integrand, equations, problem, region, mesh) for region in regions], 0)
         return total if is_vector else total.item()
 
     def formula(self, unknown: str | None = None, time_limit: float = 30, seed: int = 0) -> "Discovery":

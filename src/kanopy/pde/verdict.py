@@ -85,5 +85,6 @@ def _notes(outcome: Outcome, settings: Settings, status: str, squares: dict[str,
         )
     if outcome.end is not None:
         name = problem.variables[problem.marching_axis() or 0]
-        notes.append(f"It got only as far as {name} = {outcome.end:.6g}, and gives NaN from there on.")
+        cause = " The solution may blow up there, be chaotic, or stick at a switch." * (status == "stalled")
+        notes.append(f"It got only as far as {name} = {outcome.end:.6g}, and gives NaN from there on.{cause}")
     return notes

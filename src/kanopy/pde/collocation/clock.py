@@ -13,7 +13,7 @@ class OutOfTimeError(Exception):
 class Clock:
     def __init__(self, limit: float, show: Callable[[str, float], None] | None = None) -> None:
         self.limit, self._show, self._start = limit, show, time.perf_counter()
-        self._text, self._done, self._pace = "starting", 0.0, 1.0
+        self._text, self._done, self._pace, self._kept = "starting", 0.0, 1.0, 0.0
 
     @property
     def seconds(self) -> float:
@@ -21,7 +21,11 @@ class Clock:
 
     @property
     def left(self) -> float:
-        return self.limit - self.seconds
+        return self.limit - self.seconds - self._kept
+
+    def keep_back(self, seconds: float) -> None:
+        """For what follows the solve."""
+        self._kept = max(self._kept, seconds)
 
     def check(self, needed: float = 0) -> None:
         """Before work that is expected to take that many seconds."""

@@ -8,7 +8,7 @@ import numpy as np
 from kanopy.arrays import Array
 from kanopy.pde.collocation.residuals import Block, Candidate, residuals
 
-_DEPENDENT = 1e-5  # a singular value of the sensitivities, with each constant's scaled to length one
+DEPENDENT = 1e-5  # a singular value of the sensitivities, with each constant's scaled to length one
 _UNFELT = 1e-9  # the change in the data, over their spread, that doubling a constant causes
 _UNDERSTATED = 4  # chi-squared for each degree of freedom
 
@@ -21,20 +21,26 @@ class Uncertainty:
 
 
 def uncertainty(
-    candidate: Candidate, data: Sequence[Block], sensitivities: Array, others: float, equations: Sequence[Block]
+    candidate: Candidate,
+    data: Sequence[Block],
+    sensitivities: Array,
+    others: float,
+    equations: Sequence[Block],
+    resolution: float = DEPENDENT,
 ) -> Uncertainty:
     """Those of least squares, with the solution linearised in the constants.
 
     Args:
         sensitivities: (rows of the data, constants): the slopes of their weighted residuals, as the solution follows.
         others: the degrees of freedom that the data spend on the solution itself, where conditions leave it free.
+        resolution: the singular value of the scaled sensitivities below which constants count as dependent.
     """
     problem, names = candidate.problem, list(candidate.constants)
     values, lengths = np.array([*candidate.constants.values()]), np.linalg.norm(sensitivities, axis=0)
     is_felt = lengths * np.where(values, np.abs(values), np.inf) > _UNFELT
     scaled = np.pad(sensitivities / np.where(is_felt, lengths, np.inf), ((0, len(names)), (0, 0)))
     left, singular, right = np.linalg.svd(scaled, full_matrices=False)
-    is_kept = singular > _DEPENDENT
+    is_kept = singular > resolution
     is_loose = (np.abs(right[~is_kept]) > 1e-3).any(0)
     notes = [f"The data do not depend on {name}, so they cannot fix it." for name in np.compress(~is_felt, names)]
     if tied := [str(name) for name in np.compress(is_loose & is_felt, names)]:

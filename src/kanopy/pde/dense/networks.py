@@ -70,7 +70,8 @@ def _smooth(problem: Problem, model: KAN) -> KAN:
     order = problem.order()
     for layer in model.layers:
         has_curves = not isinstance(layer, EditedLayer) or layer.has_own_curves
-        if has_curves and isinstance(layer.basis, GridBasis):
+        is_straight = isinstance(layer.basis, BSpline) and layer.basis.size == 2 and layer.basis.degree == 1
+        if has_curves and isinstance(layer.basis, GridBasis) and not is_straight:
             smooth = layer.basis.degree - 1 if isinstance(layer.basis, BSpline) else 1
             if smooth < order:
                 raise ValueError(

@@ -51,7 +51,7 @@ class Solver:
         self.grid: int = settings.grids[0] if settings.grids else max(grids_of(trial.model), default=1)
         began = clock.seconds
         self._estimator = Estimator(trial.problem, self._collocation.fresh(_PROBES)[0].points.places, reference)
-        clock.limit -= _FINISHING * (clock.seconds - began)
+        clock.keep_back(_FINISHING * (clock.seconds - began))
         self._stages: list[Stage] = []
         self._best: _Judged | None = None
         self._latest: Trial | None = trial.copy()  # after the last whole step, unless that has been judged

@@ -136,8 +136,12 @@ def _roots(expression: Any, axis: int, box: Box) -> Array:
     return roots[(low <= roots) & (roots <= high)]
 
 
-def _branches(expression: Any) -> Iterator[Any]:
+def branches(expression: Any) -> list[Any]:
     """The smooth functions of which a piecewise one is made."""
+    return list(dict.fromkeys(islice(_branches(expression), _MAX_BRANCHES)))
+
+
+def _branches(expression: Any) -> Iterator[Any]:
     kinds = sympy.Abs, sympy.Max, sympy.Min, sympy.Piecewise
     node = next((node for node in sympy.preorder_traversal(expression) if isinstance(node, kinds)), None)
     if node is None:
@@ -151,7 +155,7 @@ def _branches(expression: Any) -> Iterator[Any]:
 def surfaces_of(expression: Any, box: Box) -> list[Surface]:
     """Smooth surfaces that together hold all the zeros of an expression of the variables."""
     surfaces: list[Surface] = []
-    for branch in dict.fromkeys(islice(_branches(expression), _MAX_BRANCHES)):
+    for branch in branches(expression):
         for factor in sympy.Mul.make_args(branch):
             if len(axes := box.axes(factor)) == 1:
                 surfaces += [Plane(axes[0], float(root)) for root in _roots(factor, axes[0], box)]

@@ -6,7 +6,7 @@ from typing import Any
 import sympy
 
 from kanopy.pde.language.equations import Equation, SymbolicEquation, highest_order
-from kanopy.pde.language.expressions import Diff, expanded, names_in, symbol
+from kanopy.pde.language.expressions import Diff, expanded, names_in, slope, symbol
 from kanopy.pde.language.vocabulary import NORMAL, Term, Vocabulary
 
 _JUMPS = sympy.Rel, sympy.sign, sympy.Heaviside, sympy.floor, sympy.ceiling
@@ -35,6 +35,11 @@ def continuous_quantities(equations: Sequence[Equation], axis: int, vocabulary: 
 
 
 def check_jumps(equation: Equation, vocabulary: Vocabulary) -> None:
+    for name in vocabulary.constants if equation.expression is not None else ():
+        if name in equation.names and slope(equation.expression, name) == 0:
+            raise ValueError(
+                f"in {equation.text!r}, {name} only moves a jump, so it has no slope to be fitted by; use tanh"
+            )
     for node in () if equation.written is None else equation.written.atoms(Diff):
         for name in (name for jump in node.atoms(*_JUMPS) for name in names_in(jump) if not vocabulary.is_known(name)):
             raise ValueError(
@@ -77,15 +82,15 @@ def _fluxes(expression: Any, normal: dict[int, Any], orders: list[int], vocabula
     return [expanded(flux, vocabulary), *_fluxes(jumping[0].args[0], normal, orders, vocabulary)]
 
 
-def switches(expression: Any) -> list[Any]:
+def switches(expression: Any, has_abs: bool = True) -> list[Any]:
     """Expressions that change their sign where this one jumps or has a kink."""
     if isinstance(expression, sympy.Rel):
         return [expression.lhs - expression.rhs]
     first = expression.args[0] if expression.args else None
     if isinstance(expression, sympy.sign | sympy.Heaviside):
         return [first]
-    found = [switch for argument in expression.args for switch in switches(argument)]
-    if isinstance(expression, sympy.Abs):
+    found = [switch for argument in expression.args for switch in switches(argument, has_abs)]
+    if isinstance(expression, sympy.Abs) and has_abs:
         found.append(first)
     elif isinstance(expression, sympy.Max | sympy.Min):
         found += [left - right for left, right in sympy.subsets(expression.args, 2)]

@@ -14,7 +14,9 @@ from kanopy.pde.splines.space.features import Feature
 
 Method = Callable[[Plan, Attempt | None], Iterable[Attempt]]
 _PATIENCE = 3  # attempts without a gain
-_GAIN = 0.7  # the error's fall that counts as one
+_GAIN, _FURTHER = 0.7, 0.003  # what counts as one: the error's fall, or the share of time that a march adds
+_ROUNDING, _COARSE, _USELESS = 1e-11, 1e-3, 0.1  # errors
+_SMALL_SECONDS, _SMALL_SIDE = 0.5, 700  # the cost and the B-splines along a variable, of a mesh that is still small
 
 
 class Course:
@@ -66,12 +68,12 @@ class Course:
             -math.inf if attempt.end is None else attempt.end,
             task.problem.domain.box.lengths[task.marching_axis or 0],
         )
-        has_gained = _progress(attempt) < _GAIN * self._lowest or end > self._furthest + 0.003 * span
+        has_gained = _progress(attempt) < _GAIN * self._lowest or end > self._furthest + _FURTHER * span
         self._failures = 0 if has_gained else self._failures + 1
         self._lowest, self._furthest = min(self._lowest, _progress(attempt)), max(self._furthest, end)
-        is_weak = attempt.doubt.cause in (NOT_UNIQUE, ILL_CONDITIONED) and attempt.doubt.error > 0.1
+        is_weak = attempt.doubt.cause in (NOT_UNIQUE, ILL_CONDITIONED) and attempt.doubt.error > _USELESS
         self._weak = self._weak + 1 if is_weak else 0
-        if best and self._weak > 1 and best.error > 1e-3 and not task.problem.data:
+        if best and self._weak > 1 and best.error > _COARSE and not task.problem.data:
             best.doubt = attempt.doubt  # its coarser mesh only hid that mode
         if best is None or _is_better(attempt, best):
             self.best = attempt
@@ -80,17 +82,18 @@ class Course:
     def _is_stalled(self, plan: Plan, last: Attempt) -> bool:
         task = self._task
         if task.settings.grids:
-            follows_noise = task.problem.data is not None and self._failures > 1 and last.error < 0.1
+            follows_noise = task.problem.data is not None and self._failures > 1 and last.error < _USELESS
             return len(self.stages) == len(task.settings.grids) or (task.is_open and (follows_noise or self._weak > 1))
         if self._weak >= _PATIENCE + (last.doubt.cause != NOT_UNIQUE):
             return True
-        if last.error < 1e-11:  # rounding
+        if last.error < _ROUNDING:
             return self._failures >= 2
         # A wave or a layer shows no gain at all until the mesh resolves it.
         is_small = (
-            self._planner.cost(plan._replace(slabs=last.slabs)).seconds < 0.5 and max(last.spline.mesh.shape) < 700
+            self._planner.cost(plan._replace(slabs=last.slabs)).seconds < _SMALL_SECONDS
+            and max(last.spline.mesh.shape) < _SMALL_SIDE
         )
-        return self._failures >= (4 * _PATIENCE if is_small and last.error > 1e-3 else _PATIENCE)
+        return self._failures >= (4 * _PATIENCE if is_small and last.error > _COARSE else _PATIENCE)
 
 
 def _progress(attempt: Attempt) -> float:

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kanopy.arrays import Array
-from kanopy.pde.collocation.residuals import Field
+from kanopy.pde.collocation.residuals import Block, Field, values_at
 from kanopy.pde.collocation.uncertainty import Uncertainty
 from kanopy.pde.language.equations import highest_order
 from kanopy.pde.splines.algebra.banded import Factor
 from kanopy.pde.splines.algebra.newton import FAR, Fit, gauss_newton, moments, solve_from_afar, solve_system, weigh
 from kanopy.pde.splines.algebra.system import System, Task
 from kanopy.pde.splines.algebra.weights import largest_misfit
-from kanopy.pde.splines.space.indicators import local_errors
+from kanopy.pde.splines.space.indicators import local_errors, loss_peaks
 from kanopy.pde.splines.space.mesh import Mesh
 from kanopy.pde.splines.space.refinement import enriched
 from kanopy.pde.splines.space.spline import TensorSpline
@@ -25,8 +25,11 @@ from kanopy.pde.statement.problem import Problem
 NOT_UNIQUE, ILL_CONDITIONED, UNMET = "not unique", "ill-conditioned", "unmet"
 _WEAK = 1e-2  # a singular value; those of a well-conditioned problem are about one or more
 _FREE = 1e-10  # one that the mesh's own error, or rounding, may explain
-_LOST = 1e-2  # a remainder of Newton's method that the reference cannot be trusted to make up
-_EPSILON = float(np.finfo(np.float64).eps)
+_ASTRAY = 1e-2  # a remainder of Newton's method that the reference cannot be trusted to make up
+_UNTRIED = 8  # the error over the distance from the reference, at a singular point whose strength is not yet known
+_NOISE = 0.03 * float(np.finfo(np.float64).eps)  # the share of rounding that the two solutions may have in common
+_WEAKER = 0.2  # the reference's weakest singular value over the solution's, if the mesh is what holds that mode
+_SAME_RESIDUALS = 0.3  # their relative change from the solution to the reference, if no mesh will remove them
 
 
 class Doubt(NamedTuple):
@@ -110,10 +113,8 @@ def summarise(system: System, fit: Fit, scales: Array | None = None) -> Summary:
     factor, scales = fit.factor, fit.scales if scales is None else scales
     errors = local_errors(fit.spline, system.problem.domain, system.quadrature.cut_cells, scales, lags(system.problem))
     weakest = _weakest(system, fit)
-    noise = (
-        0.03 * _EPSILON * math.sqrt(fit.spline.coefficients.ravel() ** 2 @ fit.jacobian.diagonal() / fit.jacobian.rows)
-    )
-    doubt = max(Doubt(noise / weakest, ILL_CONDITIONED), Doubt(fit.remainder * (fit.remainder > _LOST)))
+    noise = _NOISE * math.sqrt(fit.spline.coefficients.ravel() ** 2 @ fit.jacobian.diagonal() / fit.jacobian.rows)
+    doubt = max(Doubt(noise / weakest, ILL_CONDITIONED), Doubt(fit.remainder * (fit.remainder > _ASTRAY)))
     doubt = Doubt(1.0, NOT_UNIQUE) if factor.is_singular else doubt
     losses = [] if system.task.marching_axis is not None else cell_losses(system, fit.residuals**2)
     return Summary(
@@ -153,11 +154,11 @@ def compare(
     doubts = [solved.doubt, Doubt(fit.remainder)]
     if fit.factor.is_singular:
         doubts.append(Doubt(1.0, NOT_UNIQUE))
-    elif _weakest(system, fit) < np.clip(0.2 * solved.weakest, _FREE, _WEAK):
+    elif _weakest(system, fit) < np.clip(_WEAKER * solved.weakest, _FREE, _WEAK):
         # Only the mesh's own error holds the weakest mode, so both may have the same wrong amount of it.
         doubts.append(Doubt(1.0, ILL_CONDITIONED))
     first = system.residuals(before)
-    if system.problem.data is None and np.linalg.norm(fit.residuals - first) < 0.3 * np.linalg.norm(first):
+    if system.problem.data is None and np.linalg.norm(fit.residuals - first) < _SAME_RESIDUALS * np.linalg.norm(first):
         doubts.append(Doubt(largest_misfit(system, fit.evaluations, variations), UNMET))
     return Comparison(fit, differences, moments(inside)[0] ** 2, max(doubts))
 
@@ -177,9 +178,35 @@ def solve_whole(task: Task, start: Start, mesh: Mesh, accuracy: float, previous:
     system = System(task, mesh)
     guess = previous.reference if previous and previous.error < math.inf else start.guess
     solved = summarise(system, warm_or_cold(system, start, guess, accuracy))
+    inside = system.blocks[0].block
     del system
     richer = System(task, enriched(mesh, solved.local_errors), is_reference=True)
-    return attempt_of(start, solved, compare(richer, solved, start.floors, accuracy))
+    attempt = attempt_of(start, solved, compare(richer, solved, start.floors, accuracy))
+    if len(mesh.axes) > 1 and not task.settings.grids:
+        factor = (
+            _shortfall(attempt, previous, inside, solved.scales) if previous else _first_shortfall(mesh, solved.losses)
+        )
+        attempt.doubt = max(attempt.doubt, Doubt(factor * attempt.distances.min()))
+    return attempt
+
+
+def _shortfall(attempt: Attempt, previous: Attempt, inside: Block, scales: Array) -> float:
+    """The error over the distance from the reference, which at a strong singular point is hardly the better one.
+
+    If convergence is that slow, it is the way that the solution came since the last attempt, over the fall.
+    """
+    distance, earlier = attempt.distances.min(), previous.distances.min()
+    if not earlier / 100 < distance < 100 * earlier or earlier > 0.1:
+        return 1
+    output = int(attempt.distances.argmin()) * len(scales) // len(attempt.distances)
+    now, before = (values_at(each.spline, inside.points.places)[:, output] for each in (attempt, previous))
+    moved = math.sqrt(np.average((now - before) ** 2, None, inside.shares)) / scales[output]
+    return min(moved / max(earlier - distance, earlier / 2), 10 * _UNTRIED)
+
+
+def _first_shortfall(mesh: Mesh, losses: list[Array]) -> float:
+    shares = (loss @ loss_peaks(axis, loss) / (loss.sum() or 1) for axis, loss in zip(mesh.axes, losses, strict=True))
+    return _UNTRIED if sum(share > 0.3 for share in shares) > 1 else 1
 
 
 def attempt_of(start: Start, solved: Summary, compared: Comparison) -> Attempt:

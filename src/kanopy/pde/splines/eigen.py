@@ -9,7 +9,7 @@ from kanopy.arrays import Array
 from kanopy.pde.collocation.residuals import Evaluation, Slopes, values_at
 from kanopy.pde.splines.algebra.banded import Factor
 from kanopy.pde.splines.algebra.newton import linear_parts
-from kanopy.pde.splines.algebra.subspaces import find_subspace, refine_subspace
+from kanopy.pde.splines.algebra.subspaces import find_subspace, largest_eigenvalue, refine_subspace
 from kanopy.pde.splines.algebra.system import System, Task
 from kanopy.pde.splines.algebra.weights import row_weights
 from kanopy.pde.splines.attempt import NOT_UNIQUE, Attempt, Doubt, cell_losses, lags
@@ -82,7 +82,10 @@ class Eigenproblem:
             if known
             else find_subspace(inverse, len(inverse.units), (count + spare) * copies)
         )
-        reciprocals, ritz = refine_subspace(inverse, start, count * copies, accuracy)
+        reciprocals, ritz, remainder = refine_subspace(inverse, start, count * copies, accuracy)
+        if remainder:  # the modes are crowded, as seen from the shift, which slows Arnoldi's method less
+            start = find_subspace(inverse, len(inverse.units), (count + spare) * copies, accuracy / 1000)
+            reciprocals, ritz, remainder = refine_subspace(inverse, start, count * copies, accuracy)
         order = np.argsort(self._direction * (1 / reciprocals).real, kind="stable")
         offsets, ritz = 1 / reciprocals[order], ritz.T[order]
         vectors = np.where(offsets.imag[:, None] < 0, ritz.imag, ritz.real) / inverse.units
@@ -94,14 +97,28 @@ class Eigenproblem:
             system, sum((inverse.shifted @ mode - offset * (inverse.mass @ mode)) ** 2 for offset, mode in wanted)
         )
         imaginary = Doubt(float(np.abs(offsets.imag / offsets)[:count].max()), NOT_REAL)
-        doubt = Doubt(1.0, NOT_UNIQUE) if inverse.factor.is_singular else imaginary
+        doubt = Doubt(1.0, NOT_UNIQUE) if inverse.factor.is_singular else max(imaginary, Doubt(remainder))
         return _Spectrum(
             self._shift + offsets.real, modes, mixes @ samples, losses, doubt, [*map(system.spline, vectors)]
         )
 
+    def _finds_lower(self, system: System, values: Array) -> bool:
+        """A deep, narrow well may hold a mode that coarser meshes did not show. If so, the shift moves to it."""
+        far, spread = Pencil(system).outline().shift, max(np.ptp(values), self._spacing)
+        if self._direction * (self._shift - far) < spread:
+            return False
+        inverse = _ShiftedInverse(system, far)
+        lowest = far + 1 / largest_eigenvalue(inverse, len(inverse.units))
+        gap = self._direction * (values[0] - lowest)
+        if is_lower := gap > max(0.3 * spread, 0.01 * abs(values[0] - far)):
+            self._shift = lowest - self._direction * 0.1 * gap
+        return bool(is_lower)
+
     def attempt(self, mesh: Mesh, accuracy: float) -> Attempt:
         problem, count, system = self._task.problem, self._count, System(self._task, mesh)
         found = self._spectrum(system, accuracy, self._known)
+        if self._finds_lower(system, found.values):
+            found = self._spectrum(system, accuracy, [])
         spline, values = _stacked(mesh, found.modes[:count]), found.values[:count]
         if len(values) < count:
             return Attempt(spline, None, np.full(count, np.inf), eigenvalues=values)

@@ -5,13 +5,14 @@ whatever the constants, which leads those in from afar. As their weight falls, i
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from kanopy.pde.collocation.residuals import Candidate, Field, measured_blocks
 from kanopy.pde.collocation.uncertainty import Uncertainty, uncertainty
 from kanopy.pde.splines.algebra.newton import Fit, gauss_newton, moments, weigh
-from kanopy.pde.splines.algebra.projection import fit_constants, leverage, sensitivities
+from kanopy.pde.splines.algebra.projection import fit_constants, leverage, resolution, sensitivities
 from kanopy.pde.splines.algebra.system import System, Task
 from kanopy.pde.splines.attempt import Attempt, attempt_of, compare, summarise, warm_or_cold
 from kanopy.pde.splines.space.mesh import Mesh
@@ -71,13 +72,13 @@ class Inverse:
         first = warm_or_cold(system, self._start, self._start.guess, _ROUGH)
         if not self._data:
             return first
-        fit = self._descend(system, first)
-        found, misfit = system.constants, np.linalg.norm(fit.residuals[system.is_data()]) / system.data_weight
-        errors = self._uncertainty(system, fit).standard_errors
-        if misfit < _GOOD_FIT and all(errors[name] < _WELL_FIXED * abs(value) for name, value in found.items()):
-            return fit
+        for weights in _WEIGHTS[-1:], _WEIGHTS:  # a good guess needs no spline that follows the noise
+            system.constants = self._task.problem.constants
+            if self._is_good(system, fit := self._descend(system, first, weights)):
+                return fit
+        found = system.constants
         system.constants, system.data_weight = self._task.problem.constants, _WEIGHTS[0]
-        other = self._descend(system, self._scan(system, first))
+        other = self._descend(system, self._scan(system, first), _WEIGHTS)
         if other.loss < 0.9 * fit.loss:
             return other
         system.constants = found
@@ -92,8 +93,17 @@ class Inverse:
                 return None
         return gauss_newton(system, start, evaluations, scales, _ROUGH, most_steps=most_steps)
 
-    def _descend(self, system: System, fit: Fit) -> Fit:
-        for system.data_weight in _WEIGHTS:
+    def _is_good(self, system: System, fit: Fit) -> bool:
+        """Whether it explains the data, with constants that each matter to them."""
+        if not np.linalg.norm(fit.residuals) < _GOOD_FIT * system.data_weight or fit.remainder == math.inf:
+            return False
+        errors, values = self._uncertainty(system, fit).standard_errors, system.constants
+        is_tied = sum(error == math.inf for error in errors.values()) > 1
+        return is_tied or all(errors[name] < _WELL_FIXED * abs(value) for name, value in values.items())
+
+    def _descend(self, system: System, fit: Fit, weights: Sequence[float]) -> Fit:
+        for weight in weights:
+            system.data_weight = weight
             for _ in range(5):  # the weights follow the constants, and a step may change those by powers of ten
                 before = np.array([*system.constants.values()])
                 fit = fit_constants(system, self._weighed(system, fit.spline) or fit, slice(None), _ROUGH)
@@ -128,4 +138,5 @@ class Inverse:
             sensitivities(system, fit)[1][:, is_data].T / system.data_weight,
             leverage(fit, is_data),
             [block for block in blocks if not block.is_data],
+            resolution(system, fit),
         )

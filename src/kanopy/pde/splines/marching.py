@@ -21,11 +21,12 @@ from kanopy.pde.splines.algebra.banded import Factor
 from kanopy.pde.splines.algebra.newton import moments, solve_system
 from kanopy.pde.splines.algebra.system import System, Task
 from kanopy.pde.splines.attempt import NOT_UNIQUE, Attempt, Doubt, Summary, compare, summarise
+from kanopy.pde.splines.hazards import Switches, growth_rate
 from kanopy.pde.splines.planning import Plan
 from kanopy.pde.splines.space.features import Feature
 from kanopy.pde.splines.space.indicators import total_error
 from kanopy.pde.splines.space.mesh import Axis, Mesh
-from kanopy.pde.splines.space.network import MAX_KNOTS
+from kanopy.pde.splines.space.network import MAX_KNOTS, building_seconds
 from kanopy.pde.splines.space.refinement import enriched
 from kanopy.pde.splines.space.spline import TensorSpline
 from kanopy.pde.splines.start import Start
@@ -33,6 +34,8 @@ from kanopy.pde.splines.steps import Steps
 from kanopy.pde.statement.conditions import Constraint
 
 _LOST, _VALID = 0.2, 0.03  # relative errors in a slab: the march has lost its way; a last slab is worth keeping
+# Once a mode has been seen to grow while an output is in a deep trough, outputs are measured against their own sizes.
+_TROUGH, _FORGETFUL = 1e-4, 1e-40
 _GOOD_GUESS = 1e-2  # the error of an earlier attempt from which Newton's method starts
 
 
@@ -56,16 +59,25 @@ class March:
         self._joined = continuous_quantities(problem.equations, self._axis, problem.vocabulary)
         in_time = [each for each in task.constraints if each.is_interface and self._axis in dict(each.regions[0].fixed)]
         self._task = replace(task, constraints=[each for each in task.constraints if each not in in_time])
+        self._has_regrown = False
+        self._switches, self._memory = (
+            Switches(problem),
+            1.0,
+        )  # the share of an output's peak that it is measured against
+        self._task = replace(self._task, has_switches=bool(self._switches))
         self._first = float(problem.domain.box.lengths[self._axis]) / 8
 
     def attempts(self, plan: Plan, previous: Attempt | None) -> Iterator[Attempt]:
         """The one attempt, which is as far as it came if it is stopped."""
         steps, slabs = Steps(plan.mesh, self._axis, self._features, self._first, self._task.is_linear), list[_Slab]()
         is_guess = previous and previous.end is None and previous.error < _GOOD_GUESS and not self._task.is_linear
+        if self._has_regrown and previous and previous.error > 100 * previous.step_error:
+            self._memory = _FORGETFUL
         room = MAX_KNOTS // (steps.cells + plan.mesh.degree) - 1  # in the model
         try:
             for slab in islice(self._slabs(plan, steps, previous.reference if previous and is_guess else None), room):
                 slabs.append(slab)
+                self._task.clock.keep_back(building_seconds(slab.solved.spline, self._axis, len(slabs)))
                 self._task.clock.detail(f", at {self._task.problem.variables[self._axis]} = {steps.now:.3g}")
         except (OutOfTimeError, KeyboardInterrupt):
             if slabs:
@@ -97,20 +109,23 @@ class March:
                 factors.clear()
             system = self._system(mesh.with_axis(self._axis, time), last and last.solved.spline, False)
             start = guess or self._guess(system.mesh, last)
-            fit = solve_system(system, start, peaks, plan.accuracy, factors.pop("own", None))
-            solved = summarise(system, fit, np.maximum(peaks, moments(fit.evaluations[0])[0]))
+            floors = np.maximum(self._memory * peaks, 0.01 * np.sqrt(last.norms)) if last else peaks
+            fit = solve_system(system, start, floors, plan.accuracy, factors.pop("own", None))
+            solved = summarise(system, fit, np.maximum(floors, moments(fit.evaluations[0])[0]))
             is_solved, factors["own"] = fit.remainder < max(100 * plan.accuracy, 1e-6), fit.factor
+            growth = growth_rate(system.problem, fit.evaluations[0], self._axis, time.length, solved.scales)
             del fit, system  # and their matrices
+            if is_solved and steps.redoes(time, growth, self._switches.first(solved.spline, time), plan.accuracy / 10):
+                continue
             error = total_error([time], [solved.local_errors[self._axis]]) if is_solved else math.inf
             spatial = total_error([mesh.axes[n] for n in self._across], [solved.local_errors[n] for n in self._across])
             allowed = 1 if solved.doubt.cause == NOT_UNIQUE else plan.step_error  # no shorter slab would help
             if not steps.accepts(time, error, allowed, spatial):
                 continue
-            peaks, system = (
-                solved.scales,
-                self._system(richer.with_axis(self._axis, time), last and last.reference, True),
-            )
-            fit, differences, norms, doubt = compare(system, solved, peaks, plan.accuracy, factors.pop("richer", None))
+            peaks = np.maximum(peaks, solved.scales)
+            system = self._system(richer.with_axis(self._axis, time), last and last.reference, True)
+            fit, differences, norms, doubt = compare(system, solved, floors, plan.accuracy, factors.pop("richer", None))
+            self._has_regrown |= growth > 0 and bool((np.sqrt(norms) < _TROUGH * peaks).any())
             distance, factors["richer"] = float(np.sqrt(differences / peaks**2).max()), fit.factor
             yield (last := _Slab(time, solved, fit.spline, differences, norms, doubt, error, distance))
             del fit, system

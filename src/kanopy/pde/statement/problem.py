@@ -158,7 +158,7 @@ class Problem:
     def _check_determined(self) -> None:
         """Only what is surely too little. A side of a PDE may rightly be free, as where a flow leaves."""
         parts = len(self.outputs) // len(self.unknowns)
-        if not self.conditions:
+        if not self.conditions and self.eigenvalue is None:
             raise ValueError(
                 "the problem has no conditions, so it has no one solution; give some, such as {'boundary': 'u = 0'}"
             )

@@ -92,6 +92,8 @@ def gauss_newton(
     if coefficients is None:
         residuals -= system.weighted([linear_parts(evaluation) for evaluation in evaluations])
         coefficients = np.zeros(math.prod(system.shape))
+    # A line search would rather stop short of a switch than cross it. A slab that whole steps fail on is shortened.
+    longest_blind = 10 if system.task.has_switches else _SHORT
     sizes, remainder = list[float](), math.inf  # of the steps, relative to the outputs
     while len(sizes) < most_steps:
         step = solver.step(evaluations, residuals, is_near=not sizes or sizes[-1] < _NEAR)
@@ -99,7 +101,7 @@ def gauss_newton(
         for length in _LENGTHS:
             trial = system.evaluate(system.spline(coefficients + length * step))
             latest, size = system.residuals(trial) - offsets, _distance(evaluations[0], trial[0], scales) / length
-            if np.isfinite(latest).all() and (latest @ latest <= loss or size < _SHORT):
+            if np.isfinite(latest).all() and (latest @ latest <= loss or size < longest_blind):
                 break
         else:
             remainder = size if size < _ROUGH and not is_foreign else math.inf

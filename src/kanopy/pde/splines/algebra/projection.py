@@ -8,6 +8,7 @@ import numpy as np
 
 from kanopy.arrays import Array
 from kanopy.pde.collocation.residuals import Field
+from kanopy.pde.collocation.uncertainty import DEPENDENT
 from kanopy.pde.splines.algebra.newton import Fit, gauss_newton
 from kanopy.pde.splines.algebra.system import System
 from kanopy.training import damped_step
@@ -24,6 +25,11 @@ def leverage(fit: Fit, is_data: Any) -> float:
         gradient = targets @ fit.jacobian
         total += float(gradient @ fit.factor.solve(gradient))
     return total
+
+
+def resolution(system: System, fit: Fit) -> float:
+    """The singular value of the constants' scaled sensitivities that the mesh's own error can explain."""
+    return float(np.clip(3 * np.linalg.norm(fit.residuals[~system.is_data()]), DEPENDENT, 1e-3))
 
 
 def sensitivities(system: System, fit: Fit) -> tuple[Array, Array]:
@@ -81,7 +87,10 @@ class _Step:
     def attempt(self, damping: float) -> tuple[float, float]:
         """The gain, and the one that was promised."""
         system, fit, slopes, residuals = self._system, self._fit, self._slopes, self._fit.residuals[self._rows]
-        change = np.linalg.solve(slopes @ slopes.T + max(damping, 1e-12) * np.eye(len(slopes)), -slopes @ residuals)
+        # A direction that the rows hardly feel would follow their noise, and the solver's own error, far away.
+        squares, directions = np.linalg.eigh(slopes @ slopes.T)
+        gains = (squares > max(3 * self._accuracy, resolution(system, fit)) ** 2) / (squares + max(damping, 1e-12))
+        change = directions @ (gains * (directions.T @ (-slopes @ residuals)))
         promised = self.loss - float(np.sum((residuals + change @ slopes) ** 2))
         old, change, move = np.array([*self.origin.values()]), change / self._lengths, change @ self._moves
         self.size = (

@@ -22,6 +22,8 @@ from kanopy.pde.splines.space.spline import Design, TensorSpline
 from kanopy.pde.statement.conditions import Constraint
 from kanopy.pde.statement.problem import Problem
 
+_SECONDS_AN_ENTRY = 5e-9  # of the Jacobian, with the passes over it that follow
+
 
 @dataclass(frozen=True)
 class Task:
@@ -34,6 +36,7 @@ class Task:
     curves: Sequence[Region]  # the curved parts of its boundary and its interfaces
     marching_axis: int | None  # if it is solved in slabs
     is_open: bool  # whether a side of a PDE, or its start, seems to lack a condition
+    has_switches: bool = False  # whether it is a marched ODE with terms that switch on its unknowns
 
     @cached_property
     def is_linear(self) -> bool:
@@ -134,11 +137,13 @@ class System:
         return self.weighted([evaluation.residuals for evaluation in evaluations])
 
     def jacobian(self, slopes: Sequence[Slopes]) -> Jacobian:
-        parts = [
-            block.rows(of_equation, row_weights)
-            for block, of_block, weights in zip(self.blocks, slopes, self.weights, strict=True)
-            for of_equation, row_weights in zip(of_block, weights, strict=True)
-        ]
+        parts = []
+        for block, of_block, weights in zip(self.blocks, slopes, self.weights, strict=True):
+            for of_equation, row_weights in zip(of_block, weights, strict=True):
+                with self.task.clock.uninterrupted(
+                    _SECONDS_AN_ENTRY * len(row_weights) * len(block.designs[0].offsets)
+                ):
+                    parts.append(block.rows(of_equation, row_weights))
         return Jacobian(parts, math.prod(self.shape))
 
     @cached_property

@@ -62,6 +62,10 @@ def singular_cells(axis: Axis, squares: Array) -> Any:
     return _peaks(axis, squares, _SINGULAR_PEAK**2)
 
 
+def loss_peaks(axis: Axis, losses: Array) -> Any:
+    return _peaks(axis, losses, _LOSS_PEAK)
+
+
 def _peaks(axis: Axis, values: Array, ratio: float) -> Any:
     """The cells beside an anchor whose value is that many times that of the third cell from it."""
     is_peak = np.zeros(len(values), bool)
@@ -81,7 +85,7 @@ def with_pollution(mesh: Mesh, errors: dict[int, Array], losses: list[Array], ac
     own = [total_error([axis], [errors[number]]) ** 2 for number, axis in enumerate(mesh.axes)]
     unexplained, polluted = max(actual**2 - sum(own), 0), {}
     for number, (axis, loss) in enumerate(zip(mesh.axes, losses, strict=True)):
-        is_peak, loss = _peaks(axis, loss, _LOSS_PEAK), loss / (loss.sum() + 1e-300)
+        is_peak, loss = loss_peaks(axis, loss), loss / (loss.sum() + 1e-300)
         is_near = maximum_filter(is_peak, 2 * mesh.degree + 1)  # a peak spreads as far as a B-spline reaches
         shares = np.where(is_peak, 1, ~is_near * (own[number] + 1e-300) / (sum(own) + 1e-300)) * loss
         polluted[number] = errors[number] + unexplained * shares * axis.length / axis.widths

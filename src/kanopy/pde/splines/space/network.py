@@ -1,5 +1,6 @@
 """A tensor-product spline as a `KAN`: a sum of products of splines of one variable each."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from scipy.interpolate import BSpline as SciPySpline
+from scipy.sparse import csr_array
 from scipy.sparse.linalg import spsolve
 
 from kanopy.arrays import Array
@@ -19,6 +21,7 @@ from kanopy.pde.splines.space.quadrature import along, grid
 from kanopy.pde.splines.space.spline import TensorSpline
 
 MAX_KNOTS = MAX_GRID + 1
+_USUAL_PRODUCTS = 1000  # for an output, at most
 Product = list[Array]  # the coefficients of each variable's factor
 # Of degree one on these knots: the identity, and the steps that are one below zero and above it.
 _STEP_KNOTS, _IDENTITY, _STEPS = [-1, 0, 0, 1], [-1, 0, 0, 1], ([1, 1, 0, 0], [0, 0, 1, 1])
@@ -31,9 +34,10 @@ class _Layer(NamedTuple):
 
 
 def is_sum_of_products(model: KAN) -> bool:
-    """Whether it has the form that `as_network` gives."""
+    """Whether it has the form that `as_network` gives, and no named edges."""
     others = model.layers[1:]
-    if model.is_edited or not model.is_trained or not all(each.requires_grad for each in model.parameters()):
+    is_frozen = not all(each.requires_grad for each in model.parameters())
+    if model.functions() or not model.is_trained or (is_frozen and not others):
         return False
     is_plain = all(isinstance(layer.basis, BSpline) and layer.base is None for layer in model.layers)
     has_products = len(model.arities[0]) == model.widths[1] if others else model.widths[0] == 1
@@ -76,6 +80,13 @@ def as_network(spline: TensorSpline, accuracy: float, inputs: Sequence[str], out
         buffer.copy_(torch.from_numpy(values))
     model.is_fitted.fill_(True)
     return model
+
+
+def building_seconds(slab: TensorSpline, axis: int, slabs: int) -> float:
+    """About what `as_network` takes for that many such slabs. The first layer's weights are nearly all of it."""
+    counts = sorted(count * (slabs if number == axis else 1) for number, count in enumerate(slab.mesh.shape[1:]))
+    products = len(slab.coefficients) * min(math.prod(counts[:-1]), _USUAL_PRODUCTS)
+    return 5e-8 * products * counts[-1] * len(counts) ** 2
 
 
 def _decomposed(tensors: list[Array], accuracy: float) -> tuple[list[Array], Array]:
@@ -172,4 +183,5 @@ def _on_knots(coefficients: Array, old: Array, new: Array, degree: int) -> Array
         starts, ends = old[live[:, degree - step + 1 :]], old[live[:, degree - step + 1 :] + step]
         shares = ((new[step : step + count, None] - starts) / (ends - starts))[..., None]
         weights = (1 - shares) * weights[:, :-1] + shares * weights[:, 1:]
-    return sum(weights[:, 0, tap, None] * coefficients[live[:, tap]] for tap in range(degree + 1))  # type: ignore[return-value]
+    starts = np.arange(count + 1) * (degree + 1)
+    return csr_array((weights.ravel(), live.ravel(), starts), (count, len(coefficients))) @ coefficients
