@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy
 
+from kanopy.arrays import Array
 from kanopy.discovery import Discovery, discover, tidy
 from kanopy.network import KAN
 from kanopy.pde.collocation.clock import Clock
@@ -18,6 +19,7 @@ from kanopy.pde.collocation.residuals import Block, Candidate, Derivatives, Side
 from kanopy.pde.dense.course import solve_by_network
 from kanopy.pde.dense.networks import starting_trial
 from kanopy.pde.dense.trial import Trial
+from kanopy.pde.geometry.surfaces import along
 from kanopy.pde.language.expressions import numeric, real, symbol
 from kanopy.pde.language.vocabulary import Derivative
 from kanopy.symbolic import formula, from_formula
@@ -45,6 +47,8 @@ def closed_forms(outcome: Outcome, model: KAN, time_limit: float, seed: int) -> 
             yield [tidy(sympy.Integer(0), x, 0 * y, names, seed) for y in values.T]
         if (named := _named(model)) is not None:
             yield [tidy(law, x, y, names, seed) for law, y in zip(named, values.T, strict=True)]
+        if len(names) > 1 and (products := _separated(solved, x, values, blur, time_limit * _SHARES[0], seed)):
+            yield [tidy(law, x, y, names, seed) for law, y in zip(products, values.T, strict=True)]
         for share in _SHARES:
             seconds = share * max(time_limit - (time.perf_counter() - start), 0) / len(problem.outputs)
             found = [discover(x, y, names=names, time_limit=seconds, progress=False, seed=seed) for y in blurred.T]
@@ -76,6 +80,29 @@ def closed_forms(outcome: Outcome, model: KAN, time_limit: float, seed: int) -> 
         )
         for law, error, y in zip(found, errors, values.T, strict=True)
     ]
+
+
+def _separated(solved: Candidate, x: Array, values: Array, blur: float, seconds: float, seed: int) -> list[Any]:
+    """If each output is one product, the formulas of its factors, which are far quicker to find. Otherwise none."""
+    names, generator, laws = solved.problem.variables, np.random.default_rng(seed), []
+    for output, y in enumerate(values.T):
+        peak, height = x[np.abs(y).argmax()], y[np.abs(y).argmax()] or 1
+        factors = [
+            values_at(solved.field, along(peak, axis, column))[:, output] / height for axis, column in enumerate(x.T)
+        ]
+        if not np.std(height * np.prod(factors, 0) - y) < blur * y.std():
+            return []
+        options: dict[str, Any] = {
+            "time_limit": seconds / values.shape[1] / len(names),
+            "progress": False,
+            "seed": seed,
+        }
+        found = (
+            discover(column[:, None], factor + blur * generator.normal(size=len(y)), names=[name], **options)
+            for name, column, factor in zip(names, x.T, factors, strict=True)
+        )
+        laws.append(sympy.Mul(height, *(law.expression for law in found)))
+    return laws
 
 
 def _simplified(exact: Discovery) -> Discovery:

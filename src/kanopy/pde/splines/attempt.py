@@ -151,13 +151,16 @@ def compare(
     fit = refit(system, fit) if refit else fit
     inside, shares = fit.evaluations[0], fit.evaluations[0].block.shares
     differences = shares @ (inside.derivatives[0][()] - before[0].derivatives[0][()]) ** 2 / shares.sum()
-    doubts = [solved.doubt, Doubt(fit.remainder)]
+    doubts, weakest = [solved.doubt, Doubt(fit.remainder)], _weakest(system, fit)
     if fit.factor.is_singular:
         doubts.append(Doubt(1.0, NOT_UNIQUE))
-    elif _weakest(system, fit) < np.clip(_WEAKER * solved.weakest, _FREE, _WEAK):
+    elif weakest < np.clip(_WEAKER * solved.weakest, _FREE, _WEAK):
         # Only the mesh's own error holds the weakest mode, so both may have the same wrong amount of it.
         doubts.append(Doubt(1.0, ILL_CONDITIONED))
     first = system.residuals(before)
+    if system.task.marching_axis is None and not system.problem.vocabulary.constants and differences.any():
+        # A solution that is exact, as a polynomial may be, differs from the reference only by that one's rounding.
+        differences *= min(1, (_UNTRIED * np.linalg.norm(first) / weakest) ** 2 / (differences / scales**2).sum())
     if system.problem.data is None and np.linalg.norm(fit.residuals - first) < _SAME_RESIDUALS * np.linalg.norm(first):
         doubts.append(Doubt(largest_misfit(system, fit.evaluations, variations), UNMET))
     return Comparison(fit, differences, moments(inside)[0] ** 2, max(doubts))
