@@ -62,7 +62,7 @@ def closed_forms(outcome: Outcome, model: KAN, time_limit: float, seed: int) -> 
         if _EXACT < misfit < _NEAR and not problem.data:
             found, misfit = min((found, misfit), *_polished(solved, blocks, found, seed), key=lambda pair: pair[1])
         results.append((misfit, found))
-        if misfit < _EXACT:
+        if misfit < (_NEAR if problem.data else _EXACT):  # fitted constants have no last digits to find
             break
     misfit, found = min(results, key=lambda pair: pair[0])
     is_exact = misfit < _EXACT and outcome.error < _ROUGH
