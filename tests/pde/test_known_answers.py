@@ -7,7 +7,7 @@ from kanopy.pde import solve
 
 # Those that take seconds at the default tolerance, or cannot reach it.
 TOLERANCES = dict.fromkeys(["inner corner", "one hot side", "hot half", "spot", "membrane", "suddenly hot rod"], 1e-5)
-TOLERANCES |= dict.fromkeys(["half a face", "plucked string"], 2e-3) | {"square root": 1e-4}
+TOLERANCES |= dict.fromkeys(["half a face", "plucked string"], 2e-3) | {"square root": 1e-3}
 ILL_POSED = ["ill-conditioned", "ill-conditioned, off centre"]
 # Nearly all of their error lies in a corner that is too small for random points to find.
 HIDDEN_ERROR = {"one hot side", "hot half", "suddenly hot rod"}

@@ -97,9 +97,8 @@ class Domain:
         normals = np.zeros_like(places)
         if region.is_boundary or region.is_interface:
             for surface in region.surfaces:
-                normals = np.where(
-                    normals.any(1, keepdims=True), normals, self._outward(surface, places, 100 * self._beside)
-                )
+                rows = is_kept & ~normals.any(1)
+                normals[rows] = self._outward(surface, places[rows], 100 * self._beside)
             is_kept &= normals.any(1) == region.is_boundary
         if region.is_interface:
             normals = region.surfaces[0].gradient(places)
@@ -107,14 +106,8 @@ class Domain:
         return is_kept, normals[is_kept]
 
     def boundary(self) -> list[Region]:
-        """One region for each surface, some of which may be empty. Where two coincide, the first has the points."""
-        regions = []
-        for number, surface in enumerate(self.surfaces):
-            earlier = [
-                each for each in self.surfaces[:number] if isinstance(each, Level) and isinstance(surface, Level)
-            ]
-            regions.append(Region.on(surface)._replace(is_boundary=True, without=tuple(earlier)))
-        return regions
+        """One region for each surface, some of which may be empty."""
+        return [Region.on(surface)._replace(is_boundary=True) for surface in self.surfaces]
 
     def breaks(self, planes: Sequence[Plane] = ()) -> list[Array]:
         """For each variable, its ends and the values of the domain's own planes and of these, in order."""

@@ -12,6 +12,7 @@ from kanopy.pde.language.expressions import names_in, symbol
 
 Mask = NDArray[np.bool_]
 MAX_VERTICES = 500
+_PAIRS_AT_ONCE = 30_000  # of points and edges, which then stay in the cache
 _SHARP = np.cos(np.radians(20))  # a polygon that turns by less is taken for a curve
 
 
@@ -92,12 +93,15 @@ class Polygon(Shape):
             raise ValueError(f"the polygon's edges {first} and {second} cross; list its vertices in order around it")
 
     def contains(self, places: Array, slack: Array | None = None) -> Mask:
-        points, is_inside, is_near = places[:, self._axes], *np.zeros((2, len(places)), bool)
-        for start, end in zip(self._starts, self._ends, strict=True):
-            offsets, side = points - start, end - start
-            is_beside = (points[:, 1] < start[1]) != (points[:, 1] < end[1])
-            is_inside ^= is_beside & ((side[0] * offsets[:, 1] > side[1] * offsets[:, 0]) == (side[1] > 0))
-            if slack is not None:
-                shares = (offsets @ side / (side @ side)).clip(0, 1)
-                is_near |= (np.abs(offsets - shares[:, None] * side) <= slack[self._axes]).all(1)
-        return is_inside | is_near
+        parts = np.array_split(places[:, self._axes], len(places) * len(self._starts) // _PAIRS_AT_ONCE + 1)
+        return np.concatenate([self._contains(part, slack) for part in parts])
+
+    def _contains(self, points: Array, slack: Array | None) -> Mask:
+        """By the parity of the edges that a ray to the right crosses. Each array is (points, edges)."""
+        (x, y), (dx, dy) = points.T[:, :, None] - self._starts.T[:, None], (self._ends - self._starts).T
+        is_beside = (y < 0) != (points[:, 1:] < self._ends[:, 1])
+        is_inside = np.logical_xor.reduce(is_beside & ((dx * y > dy * x) == (dy > 0)), 1)
+        if slack is None:
+            return is_inside
+        shares, (along_x, along_y) = ((x * dx + y * dy) / (dx**2 + dy**2)).clip(0, 1), slack[self._axes]
+        return is_inside | ((np.abs(x - shares * dx) <= along_x) & (np.abs(y - shares * dy) <= along_y)).any(1)

@@ -64,6 +64,13 @@ class Level:
         return np.stack(self._slopes(dict(zip(self._box.names, places.T, strict=True))), 1)
 
     @cached_property
+    def fingerprint(self) -> Array:
+        """Its values at some fixed points, scaled so that any multiple of it has the same."""
+        shares = np.random.default_rng(0).random((16, len(self._box.names)))
+        values = np.nan_to_num(self(self._box.low + shares * self._box.lengths))
+        return values / (values[np.abs(values).argmax()] or 1)
+
+    @cached_property
     def extremes(self) -> Array:
         """The lowest and the highest point, (2, variables). One of them lies within even a tiny hole."""
         return np.stack([lowest_point(f, self.axes, self._box) for f in (self, lambda places: -self(places))])
@@ -174,7 +181,7 @@ def distinct(surfaces: list[Surface], box: Box) -> list[Surface]:
         return (
             isinstance(one, Level)
             and isinstance(other, Level)
-            and one.expression in (other.expression, -other.expression)
+            and np.abs(one.fingerprint - other.fingerprint).max() < 1e-11
         )
 
     for surface in surfaces:

@@ -36,7 +36,8 @@ def find_features(expressions: Iterable[Any], levels: Iterable[Any], domain: Dom
     box, arguments = domain.box, dict.fromkeys(each for expression in expressions for each in _arguments(expression))
     known = (each for each in arguments if set() < {*names_in(each[0])} <= {*box.names})
     # No B-spline may reach across a hole, for the solution on one side does not continue into that on the other.
-    holes = [feature for level in levels for feature, _ in _features(level, True, box) if feature.width]
+    curved = (level for level in levels if not (level.is_polynomial() and sympy.total_degree(level) < 2))
+    holes = [feature for level in curved for feature, _ in _features(level, True, box) if feature.width]
     found = [
         Feature(axis, place + step * radius, radius / _HOLE_CELLS)
         for axis, place, radius in holes

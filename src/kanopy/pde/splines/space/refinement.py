@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
-from scipy.ndimage import median_filter
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.optimize import brentq
 
 from kanopy.arrays import Array
@@ -76,7 +76,7 @@ class _Demand:
         errors, self.shares = np.sqrt(squares) + 1e-300, axis.widths / axis.length
         self.orders = np.where(singular_cells(axis, squares), _SINGULAR_ORDER, order)
         # A derivative passes through zero here and there, and the one after it then does not.
-        self.errors = np.maximum(errors, median_filter(errors, 5, mode="mirror"))
+        self.errors = np.maximum(errors, np.median(sliding_window_view(np.pad(errors, 2, "reflect"), 5), 1))
 
     def factors(self, level: float) -> Array:
         wanted = (level / (self.errors * self.shares**_WIDTH_POWER)) ** (1 / (self.orders + _WIDTH_POWER))
