@@ -162,3 +162,19 @@ def test_a_checkerboard_is_not_called_converged_too_soon():
 def test_an_edited_solution_can_start_another_solve():
     solution = solved("poisson")
     assert solve(solution.problem, kp.prune(solution.model, points_in(solution))).converged
+
+
+def test_a_star_with_five_inner_corners():
+    angles = np.linspace(0, 2 * np.pi, 10, endpoint=False)
+    star = np.c_[np.cos(angles), np.sin(angles)] * np.tile([1, 0.45], 5)[:, None]
+    solution = solve(Problem(SQUARE, "-laplacian(u) = 1", ZERO, polygon=star), tolerance=1e-4)
+    turned = solution.predict(0.6 * star[::2])  # the mesh does not share the star's symmetry
+    assert solution.converged and np.ptp(turned) < 1e-4 * turned.mean()
+    assert solution.integrate("1") == pytest.approx(5 * 0.45 * np.sin(np.pi / 5))
+
+
+def test_the_union_of_two_discs():
+    where = "(x - 0.7)^2 + y^2 < 1 or (x + 0.7)^2 + y^2 < 1"
+    solution = solve(Problem({"x": (-2, 2), "y": (-1, 1)}, "-laplacian(u) = 1", ZERO, where=where), tolerance=1e-4)
+    assert solution.converged  # Green's identity holds only for the true solution
+    assert solution.integrate("dot(grad(u), grad(u))") == pytest.approx(solution.integrate("u"), 1e-3)

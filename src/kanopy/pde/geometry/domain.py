@@ -48,6 +48,7 @@ class Domain:
         self.surfaces = [each for each in surfaces if not (isinstance(each, Plane) and each.axis == self.time)]
         self.planes = [each for each in surfaces if isinstance(each, Plane)]
         self.planes += [corner for shape in shapes for corner in shape.corners]
+        self.has_slanted_corners = any(shape.has_slanted_corners for shape in shapes)
         self._on, self._beside = box.slack(_ON), box.slack(_BESIDE)
 
     def _holds(self, places: Array, slack: Array | None) -> Mask:

@@ -12,6 +12,7 @@ from sympy.logic.boolalg import Boolean
 
 from kanopy.arrays import as_tensor, check_finite
 from kanopy.checks import checked_range
+from kanopy.pde.geometry.corners import inner_corners
 from kanopy.pde.geometry.domain import Domain, Region
 from kanopy.pde.geometry.sampling import has_points
 from kanopy.pde.geometry.shapes import Condition, Polygon, Shape
@@ -62,6 +63,8 @@ def read_domain(ranges: Mapping[str, Any], where: Sequence[Any], polygon: Any, v
         shapes.append(Polygon(vertices.numpy(force=True), vocabulary.space[:2], box))
     if not has_points(domain := Domain(box, shapes), Region()):
         raise ValueError("where leaves none of the domain's box, or next to none")
+    for shape in (shape for shape in shapes if isinstance(shape, Condition) and shape.has_slanted_corners):
+        domain.planes += inner_corners(domain, shape.surfaces)
     return domain
 
 

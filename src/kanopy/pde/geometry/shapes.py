@@ -7,7 +7,7 @@ import sympy
 from numpy.typing import NDArray
 
 from kanopy.arrays import Array
-from kanopy.pde.geometry.surfaces import Box, Plane, Surface, distinct, surfaces_of
+from kanopy.pde.geometry.surfaces import Box, Level, Plane, Surface, distinct, surfaces_of
 from kanopy.pde.language.expressions import names_in, symbol
 
 Mask = NDArray[np.bool_]
@@ -19,6 +19,7 @@ _SHARP = np.cos(np.radians(20))  # a polygon that turns by less is taken for a c
 class Shape:
     surfaces: list[Surface]  # which hold all of its boundary
     corners: list[Plane]  # through the points at which its boundary is known to turn
+    has_slanted_corners: bool  # whether it may turn inward at an edge that no plane follows
 
     def contains(self, places: Array, slack: Array | None = None) -> Mask:
         """With a `slack` along each variable, points that near to the boundary count too."""
@@ -39,6 +40,9 @@ class Condition(Shape):
         self.surfaces_by_comparison = {part: surfaces_of(level, box) for part, level in levels.items()}
         self.surfaces = distinct([each for found in self.surfaces_by_comparison.values() for each in found], box)
         self.corners = []
+        self.has_slanted_corners = self._condition.has(sympy.Or) and any(
+            isinstance(each, Level) for each in self.surfaces
+        )
 
     def _comparisons(self) -> list[Any]:
         parts, comparisons = [self._condition], []
@@ -79,6 +83,7 @@ class Polygon(Shape):
         self._check_simple(sides)
         lines = (dy * (x - x0) - dx * (y - y0) for (x0, y0), (dx, dy) in zip(vertices, sides, strict=True))
         self.surfaces = distinct([surface for line in lines for surface in surfaces_of(line, box)], box)
+        self.has_slanted_corners = len(vertices) > 3 and any(isinstance(each, Level) for each in self.surfaces)
         directions = sides / np.linalg.norm(sides, axis=1, keepdims=True)
         sharp = vertices[(directions * np.roll(directions, 1, 0)).sum(1) < _SHARP]
         self.corners = [Plane(axis, float(value)) for vertex in sharp for axis, value in zip(axes, vertex, strict=True)]

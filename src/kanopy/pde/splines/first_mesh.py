@@ -20,11 +20,17 @@ _FEW_CORNERS, _CORNER_WIDTH = 5, 2e-3  # anchors along a variable that are grade
 
 
 def _degree(task: Task) -> int:
-    """The highest pays on smooth solutions. With holes or many unknowns it gains less, and its assembly is dear."""
+    """The highest pays on smooth solutions. With cut cells or many unknowns it gains less, and its assembly is dear."""
     problem, points = task.problem, task.settings.points
     is_large = len(problem.variables) > 1 and len(problem.outputs) > 2
     is_large |= len(problem.variables) == 3 and problem.eigenvalue is not None
-    degree = 4 if len(problem.variables) == 3 and problem.domain.shapes else 5 if is_large else 7
+    degree = (
+        4
+        if len(problem.variables) == 3 and problem.domain.shapes
+        else 5
+        if is_large or problem.domain.has_slanted_corners
+        else 7
+    )
     if points:
         degree = min(degree, int(points ** (1 / len(problem.variables))) - 1)
     return min(max(degree, problem.order() + 2), 7)
@@ -69,12 +75,13 @@ def first_mesh(task: Task, features: list[Feature], cells: int | None = None, mo
     problem, anchors = task.problem, list(_anchors(task, features))
     continuity, planes = dict(reversed(anchors)), distinct([plane for plane, _ in anchors], problem.domain.box)
     mesh = Mesh((), _degree(task), _materials(task))
+    few = _FEW_CORNERS * (1 + 2 * problem.domain.has_slanted_corners)
     for number, length in enumerate(problem.domain.box.lengths):
         own = {plane.value: continuity[plane] for plane in planes if isinstance(plane, Plane) and plane.axis == number}
         axis = Axis(np.array(sorted(own)), own)
         width = length / (cells or max(_first_cells(task), math.ceil(2 * modes ** (1 / len(problem.variables))) - 1))
         narrow = [feature for feature in features if feature.axis == number and not cells]
-        if len(problem.domain.space) == len(problem.variables) == 2 and len(own) <= _FEW_CORNERS and not cells:
+        if len(problem.domain.space) == len(problem.variables) == 2 and len(own) <= few and not cells:
             narrow += [Feature(number, at, _CORNER_WIDTH * length) for at, kept in own.items() if kept != JUMP]
         mesh = replace(mesh, axes=(*mesh.axes, graded(axis, axis.breaks, np.full(len(own), width), narrow)))
     return mesh

@@ -20,6 +20,7 @@ from kanopy.pde.splines.algebra.system import System
 # Found on re-entrant corners, holes and flows. Boundary conditions at their full weight pass a singular point's error
 # on to the whole domain. An equation of lower order at its plain weight, as a flow's continuity, loses mass.
 _CONDITIONS, _LOWER_ORDER = 0.3, 3
+_AT_SLANTED_CORNERS = 0.02  # there a polynomial can meet two edges' conditions only by vanishing with its gradient
 _POWERS = 0.4, 0.9  # of a cell's two smallest sides. Above 0.5 for the first, a thin strip of cells could kink for free
 
 
@@ -39,13 +40,15 @@ def row_weights(system: System, evaluations: Sequence[Evaluation], scales: Array
     """Measurements keep the weights that they came with."""
     inside, weights = evaluations[0], []
     stiffness = _Stiffness(inside, scales, system.mesh.lengths)
+    is_lenient = system.problem.domain.has_slanted_corners and stiffness.emphases.max() == 1
+    of_conditions = _AT_SLANTED_CORNERS if is_lenient else _CONDITIONS
     for placed, evaluation in zip(system.blocks, evaluations, strict=True):
         block, widths = placed.block, np.minimum.reduce(placed.widths)
         if block.is_data:
             weights.append(system.data_weight * np.sqrt(block.shares)[None] * block.scales / block.sizes)
             continue
         is_start = all(system.task.marching_axis in dict(region.fixed) for region in block.constraint.regions)
-        emphasis = stiffness.emphases if evaluation is inside else 1 if is_start else _CONDITIONS
+        emphasis = stiffness.emphases if evaluation is inside else 1 if is_start else of_conditions
         common = np.sqrt(block.shares) * stiffness(widths) * _corner_weight(system, widths)
         weights.append(emphasis * common / responses(evaluation, scales, placed.widths))
     return weights
